@@ -1,0 +1,127 @@
+package pg
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// Binary asks for, or declares, binary format for every value.
+var Binary = []int16{1}
+
+// Wire is a type that has the same binary form on the way out of a server and into an array.
+type Wire struct {
+	OID uint32
+	// SQL names the type, without a type modifier.
+	SQL string
+}
+
+// Common wire types.
+var (
+	Text = Wire{25, "text"}
+	Int8 = Wire{20, "int8"}
+	OID  = Wire{26, "oid"}
+	TID  = Wire{27, "tid"}
+)
+
+const (
+	arrayHeader = 20
+	nullLength  = 0xFFFFFFFF
+)
+
+// Arrays holds rows as one binary array per column, ready to be the parameters of a statement.
+// Values are copied as the server sent them and never decoded.
+type Arrays struct {
+	types   []Wire
+	columns [][]byte
+	rows    int
+	bytes   int
+}
+
+// NewArrays returns an empty set of rows.
+func NewArrays(types ...Wire) *Arrays {
+	a := &Arrays{types: types, columns: make([][]byte, len(types))}
+	for i := range a.columns {
+		a.columns[i] = make([]byte, arrayHeader)
+	}
+	return a
+}
+
+// Add appends a row. A nil value is NULL.
+func (a *Arrays) Add(values ...[]byte) {
+	for i, value := range values {
+		length := uint32(len(value))
+		if value == nil {
+			length = nullLength
+		}
+		a.columns[i] = append(binary.BigEndian.AppendUint32(a.columns[i], length), value...)
+		a.bytes += 4 + len(value)
+	}
+	a.rows++
+}
+
+// Len counts the rows.
+func (a *Arrays) Len() int { return a.rows }
+
+// Bytes is the size of the rows.
+func (a *Arrays) Bytes() int { return a.bytes }
+
+// Reset empties the rows and keeps their memory.
+func (a *Arrays) Reset() {
+	for i := range a.columns {
+		a.columns[i] = a.columns[i][:arrayHeader]
+	}
+	a.rows, a.bytes = 0, 0
+}
+
+// Params returns the arrays in binary format.
+func (a *Arrays) Params() [][]byte {
+	for i, column := range a.columns {
+		// Dimensions, "may hold NULL", element type, length, lower bound.
+		for j, word := range [...]uint32{1, 1, a.types[i].OID, uint32(a.rows), 1} {
+			binary.BigEndian.PutUint32(column[4*j:], word)
+		}
+	}
+	return a.columns
+}
+
+// Unnest is a query that turns the parameters back into rows, with columns c0, c1 and so on.
+// In a select list the arrays unroll in step, where in FROM each would be stored first.
+func Unnest(types []Wire) string {
+	columns := make([]string, len(types))
+	for i, t := range types {
+		columns[i] = fmt.Sprintf("unnest($%d::%s[]) as c%d", i+1, t.SQL, i)
+	}
+	return "select " + strings.Join(columns, ", ")
+}
+
+// Stream starts a query whose parameters and results are binary. It is planned afresh.
+func (c *Conn) Stream(ctx context.Context, sql string, params [][]byte) *pgconn.ResultReader {
+	return c.PgConn().ExecParams(ctx, sql, params, nil, Binary, Binary)
+}
+
+// Each calls fn with the raw values of each row of Stream. They are valid during the call.
+// If fn fails the connection is closed, which is quicker than reading the rest.
+func (c *Conn) Each(ctx context.Context, sql string, params [][]byte, fn func(values [][]byte) error) error {
+	rows := c.Stream(ctx, sql, params)
+	for rows.NextRow() {
+		if err := fn(rows.Values()); err != nil {
+			c.Abandon(rows)
+			return err
+		}
+	}
+	_, err := rows.Close()
+	return err
+}
+
+// Abandon gives up a Stream, and with it the connection.
+func (c *Conn) Abandon(rows *pgconn.ResultReader) {
+	_ = c.PgConn().Conn().Close()
+	_, _ = rows.Close()
+}
+
+// Int64 decodes a binary bigint.
+func Int64(value []byte) int64 { return int64(binary.BigEndian.Uint64(value)) }

@@ -1,0 +1,90 @@
+package pg
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/jackc/pgx/v5"
+)
+
+// Conn is a connection with our session settings.
+type Conn struct {
+	*pgx.Conn
+	// Database is the name that the user gave it.
+	Database string
+
+	locked bool
+}
+
+// Run executes statements that take no parameters, in one round trip.
+func (c *Conn) Run(ctx context.Context, sql string) error {
+	return c.PgConn().Exec(ctx, sql).Close()
+}
+
+// Tx runs fn in a transaction, which commits if fn succeeds.
+func (c *Conn) Tx(ctx context.Context, fn func() error) error {
+	return pgx.BeginFunc(ctx, c.Conn, func(pgx.Tx) error { return fn() })
+}
+
+// Rollback ends an open transaction, by closing the connection if nothing else works.
+func (c *Conn) Rollback(ctx context.Context) {
+	if c.IsClosed() || c.PgConn().TxStatus() == 'I' {
+		return
+	}
+	if c.Run(ctx, "rollback") != nil {
+		_ = c.Close(ctx)
+	}
+}
+
+// Role is the name of the connected role, quoted for use in a remedy.
+func (c *Conn) Role() string { return Ident(c.Config().User) }
+
+// HoldsUTF8 reports whether stored text has the same bytes as text on the wire.
+func (c *Conn) HoldsUTF8() bool {
+	return c.PgConn().ParameterStatus("server_encoding") == c.PgConn().ParameterStatus("client_encoding")
+}
+
+// LockKey derives the number of an advisory lock from its name.
+func LockKey(name string) int64 {
+	h := fnv.New64a()
+	h.Write([]byte("replication/" + name))
+	return int64(h.Sum64())
+}
+
+// TryLock takes an advisory lock until Unlock or the end of the lease, if it is free.
+func (c *Conn) TryLock(ctx context.Context, name string) (taken bool, err error) {
+	c.locked = true
+	err = c.QueryRow(ctx, "select pg_try_advisory_lock($1)", LockKey(name)).Scan(&taken)
+	return taken, err
+}
+
+// Lock waits for TryLock. It polls because a blocked statement holds a snapshot, and the
+// lock's holder may be in CREATE INDEX CONCURRENTLY, which waits for every snapshot.
+func (c *Conn) Lock(ctx context.Context, name string) error {
+	_, err := backoff.Retry(ctx, func() (bool, error) {
+		taken, err := c.TryLock(ctx, name)
+		if err != nil {
+			return false, backoff.Permanent(err)
+		}
+		if !taken {
+			return false, ErrBusy
+		}
+		return true, nil
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(0))
+	return err
+}
+
+// Queue is Lock for a lock that is taken often: waiters get it in turn.
+func (c *Conn) Queue(ctx context.Context, name string) error {
+	c.locked = true
+	return c.Run(ctx, fmt.Sprintf("set local lock_timeout = 0; select pg_advisory_lock(%d)", LockKey(name)))
+}
+
+// Unlock drops a lock that Lock, TryLock or Queue took.
+func (c *Conn) Unlock(ctx context.Context, name string) error {
+	_, err := c.Exec(ctx, "select pg_advisory_unlock($1)", LockKey(name))
+	return err
+}

@@ -1,0 +1,112 @@
+package pg
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	defaultConnections = 10
+	// One operation may need two connections to its source and one to its target, and those can be one database.
+	minConnections = 3
+	connectTimeout = 10 * time.Second
+	oldestServer   = 140000
+)
+
+//go:embed session.sql
+var sessionSQL string
+
+// The parser's own message quotes its input, which may hold a password.
+var errBadURL = errors.New(`its URL cannot be read. Write it as postgres://user:password@host:5432/dbname or as "host=... dbname=...", ` +
+	`percent-encode any of @ / ? # % in the password, and check that the files it names exist`)
+
+func (c Config) parse() (*pgx.ConnConfig, error) {
+	config, err := pgx.ParseConfig(strings.TrimSpace(c.URL))
+	// An unencoded password can spill into the host or database, which errors quote.
+	if err != nil || strings.Contains(config.Host+config.Database, "@") {
+		return nil, errBadURL
+	}
+	if c.Password != "" {
+		config.Password = c.Password
+	}
+	return config, nil
+}
+
+func (c Config) poolConfig() (*pgxpool.Config, error) {
+	plain, err := c.parse()
+	if err != nil {
+		return nil, err
+	}
+	config, err := pgxpool.ParseConfig(strings.TrimSpace(c.URL))
+	if err != nil {
+		return nil, errBadURL
+	}
+	if plain.RuntimeParams["pool_max_conns"] == "" {
+		config.MaxConns = defaultConnections
+	}
+	if config.MaxConns < minConnections {
+		return nil, fmt.Errorf("pool_max_conns is %d. Raise it to at least %d", config.MaxConns, minConnections)
+	}
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = connectTimeout
+	}
+	if config.ConnConfig.RuntimeParams["application_name"] == "" {
+		config.ConnConfig.RuntimeParams["application_name"] = "terraform-provider-replication"
+	}
+	config.PingTimeout = connectTimeout
+	// Parsing again picks up a rotated password file.
+	config.BeforeConnect = func(_ context.Context, next *pgx.ConnConfig) error {
+		fresh, err := c.parse()
+		if err == nil {
+			next.Password = fresh.Password
+		}
+		return err
+	}
+	config.AfterConnect = startSession
+	return config, nil
+}
+
+func startSession(ctx context.Context, conn *pgx.Conn) error {
+	var version int
+	var littleEndian bool
+	err := conn.QueryRow(ctx, `select pg_catalog.current_setting('server_version_num')::int,
+		pg_catalog.hashtextextended('replication', 0) = -8559237337294703990`, pgx.QueryExecModeExec).Scan(&version, &littleEndian)
+	switch {
+	case err != nil:
+		return err
+	case version < oldestServer:
+		return fmt.Errorf("it runs PostgreSQL %s. Use version 14 or later", conn.PgConn().ParameterStatus("server_version"))
+	case !littleEndian:
+		return errors.New("it hashes values differently from other servers, so its tables cannot be compared. Use a little-endian server")
+	}
+	_, err = conn.Exec(ctx, sessionSQL)
+	return err
+}
+
+func connectError(name string, err error) error {
+	remedy := "Check its URL, and that the server is running and reachable"
+	switch Code(err) {
+	case pgerrcode.InvalidPassword:
+		remedy = "Correct the user or password in the provider's databases, in " + EnvVar(name) + " or in the password file"
+	case pgerrcode.InvalidAuthorizationSpecification:
+		remedy = "Check that the role exists and that pg_hba.conf admits it"
+	case pgerrcode.InvalidCatalogName:
+		remedy = "Create the database, or correct its name in the URL"
+	case pgerrcode.TooManyConnections:
+		remedy = "Raise the server's connection limit, or lower pool_max_conns in the URL"
+	}
+	// The driver lists every attempt, with and without TLS. The server's own word says it best.
+	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
+		err = answer
+	}
+	return fmt.Errorf("cannot connect to database %q: %w. %s", name, err, remedy)
+}

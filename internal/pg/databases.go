@@ -1,0 +1,104 @@
+// Package pg owns connections, identifiers, row transport and DDL under lock_timeout.
+// It imports nothing else of ours.
+package pg
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
+)
+
+const envPrefix = "REPLICATION_DATABASE_"
+
+// Config says how to reach one database.
+type Config struct {
+	URL string
+	// Password overrides the one in URL or the password file.
+	Password string
+}
+
+// Databases holds the named databases of a process. Each connects on first use.
+type Databases struct {
+	configs map[string]Config
+
+	mu   sync.Mutex
+	open map[string]*database
+}
+
+type database struct {
+	name string
+	pool *pgxpool.Pool
+	// permits caps connections. The pool's own cap would hand them out one at a time,
+	// and two operations that each hold half of what they need would wait for ever.
+	permits *semaphore.Weighted
+}
+
+// NewDatabases combines the environment's databases with explicit ones, which win.
+func NewDatabases(explicit map[string]Config) *Databases {
+	d := &Databases{configs: map[string]Config{}, open: map[string]*database{}}
+	for _, entry := range os.Environ() {
+		key, url, _ := strings.Cut(entry, "=")
+		if name, ok := strings.CutPrefix(key, envPrefix); ok && url != "" {
+			d.configs[FoldDatabase(name)] = Config{URL: url}
+		}
+	}
+	for name, config := range explicit {
+		name = FoldDatabase(name)
+		if config.URL == "" {
+			config.URL = d.configs[name].URL
+		}
+		d.configs[name] = config
+	}
+	return d
+}
+
+// FoldDatabase returns the one spelling of a database name. It has to survive being
+// part of an environment variable's name, so case and "-" or "_" make no difference.
+func FoldDatabase(name string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")
+}
+
+// EnvVar names the environment variable that defines a database.
+func EnvVar(name string) string { return envPrefix + strings.ToUpper(name) }
+
+// Names lists the defined databases in order.
+func (d *Databases) Names() []string { return slices.Sorted(maps.Keys(d.configs)) }
+
+// Close ends every connection. Leases must have been released.
+func (d *Databases) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, db := range d.open {
+		db.pool.Close()
+	}
+	clear(d.open)
+}
+
+func (d *Databases) database(ctx context.Context, name string) (*database, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if db, ok := d.open[name]; ok {
+		return db, nil
+	}
+	config := d.configs[name]
+	if config.URL == "" {
+		return nil, fmt.Errorf("database %q is not defined. Set %s to its URL, or add it to the provider's databases", name, EnvVar(name))
+	}
+	poolConfig, err := config.poolConfig()
+	if err != nil {
+		return nil, fmt.Errorf("database %q: %w", name, err)
+	}
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), poolConfig)
+	if err != nil {
+		return nil, fmt.Errorf("database %q: %w", name, err)
+	}
+	d.open[name] = &database{name: name, pool: pool, permits: semaphore.NewWeighted(int64(poolConfig.MaxConns))}
+	return d.open[name], nil
+}

@@ -1,0 +1,100 @@
+// Package spec holds policies and tables as plain values, and their validation.
+// It imports only pg, for names.
+package spec
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"terraform-provider-replication/internal/pg"
+)
+
+// Defaults of a policy's attributes.
+const (
+	DefaultSource     = "source"
+	DefaultTarget     = "target"
+	DefaultMaxBacklog = "1GB"
+)
+
+const minBacklog = 1_000_000
+
+// Policy is a channel from one database to another.
+type Policy struct {
+	Name   string `json:"name"`
+	Source string `json:"source"`
+	Target string `json:"target"`
+	// MaxBacklog caps the trigger queue, in bytes.
+	MaxBacklog int64 `json:"max_backlog"`
+	// SourceGeneration is raised to accept a different or rewound source.
+	SourceGeneration int64 `json:"source_generation"`
+	Paused           bool  `json:"paused"`
+}
+
+// PolicyID finds a policy: the database that holds its catalog, and its name there.
+type PolicyID struct {
+	Database string
+	Name     string
+}
+
+// ID returns the policy's id.
+func (p Policy) ID() PolicyID { return PolicyID{Database: p.Target, Name: p.Name} }
+
+func (id PolicyID) String() string { return id.Database + "/" + id.Name }
+
+var simpleName = regexp.MustCompile(`^[a-z0-9][a-z0-9_.-]{0,62}$`)
+
+// ParsePolicyName returns the one spelling of a policy's name.
+func ParsePolicyName(text string) (string, error) {
+	name := strings.ToLower(strings.TrimSpace(text))
+	if !simpleName.MatchString(name) {
+		return "", fmt.Errorf(`%q is not a policy name. Use up to 63 letters, digits, "_", "-" and ".", starting with a letter or digit`, text)
+	}
+	return name, nil
+}
+
+// ParseDatabaseName returns the one spelling of a key of the provider's databases.
+func ParseDatabaseName(text string) (string, error) {
+	name := pg.FoldDatabase(text)
+	if !simpleName.MatchString(name) || strings.Contains(name, ".") {
+		// Not quoted: the likeliest mistake is a URL, with its password.
+		return "", fmt.Errorf(`a database name holds only letters, digits, "_" and "-". Use a key of the provider's databases, such as %q, not a URL`, DefaultSource)
+	}
+	return name, nil
+}
+
+// ParsePolicyID reads <database>/<name>.
+func ParsePolicyID(text string) (PolicyID, error) {
+	database, name, ok := strings.Cut(text, "/")
+	if !ok {
+		return PolicyID{}, fmt.Errorf("%q is not a policy id. Use replication_policy.<name>.id, which reads <database>/<name>", text)
+	}
+	database, err := ParseDatabaseName(database)
+	if err != nil {
+		return PolicyID{}, err
+	}
+	name, err = ParsePolicyName(name)
+	return PolicyID{Database: database, Name: name}, err
+}
+
+// ParseBacklog reads a size such as 1GB or 512 MiB.
+func ParseBacklog(text string) (int64, error) {
+	// A comma would be dropped, reading 1,5GB as 15GB.
+	size, err := humanize.ParseBytes(strings.TrimSpace(text))
+	if err != nil || strings.Contains(text, ",") || size < minBacklog || size > 1<<62 {
+		return 0, fmt.Errorf(`%q is not a size of at least 1MB. Write it like "500MB", "1.5GB" or "2GiB"`, text)
+	}
+	return int64(size), nil
+}
+
+// FormatBacklog is the inverse of ParseBacklog.
+func FormatBacklog(bytes int64) string {
+	for _, short := range []string{humanize.Bytes(uint64(bytes)), humanize.IBytes(uint64(bytes))} {
+		if parsed, _ := ParseBacklog(short); parsed == bytes {
+			return strings.NewReplacer(".0 ", "", " ", "").Replace(short)
+		}
+	}
+	return fmt.Sprint(bytes)
+}
