@@ -1,0 +1,28 @@
+package catalog
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Claim is our right to a target table.
+type Claim struct {
+	Relation uint32
+	// Made says that we created it.
+	Made bool
+}
+
+// Claims returns the claim on each relation, or nil where there is none.
+func (c Catalog) Claims(ctx context.Context, relations ...uint32) ([]*Claim, error) {
+	rows, _ := c.Conn.Query(ctx, `select (select json_build_object('Relation', r.oid::int8, 'Made', made) from replication.claims where relation = r.oid::regclass)
+		from unnest($1::oid[]) with ordinality r (oid, n) order by n`, relations)
+	return pgx.CollectRows(rows, pgx.RowTo[*Claim])
+}
+
+// AddClaim marks a target table as ours, for as long as it exists.
+func (c Catalog) AddClaim(ctx context.Context, claim Claim) error {
+	_, err := c.Conn.Exec(ctx, `with dropped as (delete from replication.claims where not exists (select from pg_class where oid = relation))
+		insert into replication.claims values ($1::oid, $2) on conflict do nothing`, claim.Relation, claim.Made)
+	return err
+}

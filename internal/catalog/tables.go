@@ -1,0 +1,108 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"terraform-provider-replication/internal/pg"
+	"terraform-provider-replication/internal/spec"
+)
+
+// Table is a stored table with its position.
+type Table struct {
+	ID           int64
+	PolicyUID    string
+	PolicyName   string
+	Spec         spec.Table
+	Method       spec.Method
+	MethodReason string
+	Ready        bool
+	LastError    string
+	// Position and SyncedAt are nil until a load starts.
+	Position *Position
+	SyncedAt *time.Time
+	// SavedBy is not below the id of any transaction in which we wrote the table's rows.
+	SavedBy uint32
+	Loaded  int64
+	Counts
+}
+
+// Counts is what runs have written.
+type Counts struct {
+	Inserted int64 `json:"rows_inserted"`
+	Updated  int64 `json:"rows_updated"`
+	Deleted  int64 `json:"rows_deleted"`
+}
+
+// Total is the number of rows written.
+func (c Counts) Total() int64 { return c.Inserted + c.Updated + c.Deleted }
+
+// TableLock names the advisory lock held while a target table is set up, loaded or given up.
+func TableLock(target pg.Name) string { return "table/" + target.String() }
+
+// Consumer names the table among all that read the same source, from any target.
+func (t Table) Consumer() string { return fmt.Sprintf("%s/%d", t.PolicyUID, t.ID) }
+
+const selectTables = `select t.id, t.policy_id::text, y.name, t.definition, t.method, t.method_reason, t.ready, t.last_error,
+	p.position, p.synced_at, coalesce(p.xmin, '0'), coalesce(p.rows_loaded, 0),
+	coalesce(p.rows_inserted, 0), coalesce(p.rows_updated, 0), coalesce(p.rows_deleted, 0)
+	from replication.tables t join replication.policies y on y.id = t.policy_id
+	left join replication.positions p on p.table_id = t.id `
+
+// Tables reads a policy's tables, in order of name.
+func (c Catalog) Tables(ctx context.Context, p Policy) ([]Table, error) {
+	rows, _ := c.Conn.Query(ctx, selectTables+"where t.policy_id = $1 order by t.target_schema, t.target_table", p.UID)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[Table])
+}
+
+// Table reads whichever policy's table writes to target, or returns nil.
+func (c Catalog) Table(ctx context.Context, target pg.Name) (*Table, error) {
+	rows, _ := c.Conn.Query(ctx, selectTables+"where t.target_schema = $1 and t.target_table = $2", target.Schema, target.Table)
+	table, err := pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByPos[Table])
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	return table, err
+}
+
+// SaveTable stores a table's definition and state, and sets its ID.
+func (c Catalog) SaveTable(ctx context.Context, t *Table) error {
+	return c.Conn.QueryRow(ctx, `insert into replication.tables (policy_id, target_schema, target_table, definition, method, method_reason, ready, last_error)
+		values ($1, $2, $3, $4, $5, $6, $7, $8)
+		on conflict (target_schema, target_table) do update
+		set definition = $4, method = $5, method_reason = $6, ready = $7, last_error = $8
+		returning id`, t.PolicyUID, t.Spec.Target.Schema, t.Spec.Target.Table, t.Spec, t.Method, t.MethodReason, t.Ready, t.LastError).Scan(&t.ID)
+}
+
+// MarkReady ends a table's first load.
+func (c Catalog) MarkReady(ctx context.Context, t Table) error {
+	_, err := c.Conn.Exec(ctx, `with marks as (delete from replication.chunks where table_id = $1 returning rows_copied),
+		loaded as (update replication.positions set rows_loaded = rows_loaded + (select coalesce(sum(rows_copied), 0) from marks) where table_id = $1)
+		update replication.tables set ready = true, last_error = '' where id = $1`, t.ID)
+	return err
+}
+
+// SetErrors records why tables failed, by ID. An empty text clears the error.
+func (c Catalog) SetErrors(ctx context.Context, causes map[int64]string) error {
+	if len(causes) == 0 {
+		return nil
+	}
+	var ids []int64
+	var texts []string
+	for id, cause := range causes {
+		ids, texts = append(ids, id), append(texts, pg.Printable(cause))
+	}
+	_, err := c.Conn.Exec(ctx, `update replication.tables t set last_error = e.cause
+		from unnest($1::int8[], $2::text[]) e (id, cause) where t.id = e.id and t.last_error <> e.cause`, ids, texts)
+	return err
+}
+
+// RemoveTable deletes a table's definition and position. Its claim stays.
+func (c Catalog) RemoveTable(ctx context.Context, t Table) error {
+	_, err := c.Conn.Exec(ctx, "delete from replication.tables where id = $1", t.ID)
+	return err
+}

@@ -1,0 +1,200 @@
+package schema
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform-provider-replication/internal/pg"
+)
+
+// Change is one statement that brings a target closer to its source.
+type Change struct {
+	// Cause says what is lacking.
+	Cause string
+	SQL   string
+	// in is the schema in which SQL creates something, and newSchema says that it creates one.
+	in        string
+	newSchema bool
+}
+
+// Remedy is a statement by which an administrator lets the change happen.
+func (c Change) Remedy(conn *pg.Conn) string {
+	switch {
+	case c.newSchema:
+		return "GRANT CREATE ON DATABASE " + pg.Ident(cmp.Or(conn.Config().Database, conn.Config().User)) + " TO " + conn.Role()
+	case c.in != "":
+		return "GRANT USAGE, CREATE ON SCHEMA " + pg.Spell(c.in) + " TO " + conn.Role()
+	}
+	return c.SQL
+}
+
+// TargetChanges lists what the target lacks to hold the source's rows. target is nil if the table is absent.
+// Only a table that we made is altered, and only in ways that lose nothing. It changes nothing itself.
+func TargetChanges(ctx context.Context, conn *pg.Conn, source, target *Relation, name pg.Name, madeByUs bool) ([]Change, error) {
+	create := target == nil || madeByUs
+	has, err := lookUp(ctx, conn, source, name)
+	if err != nil {
+		return nil, err
+	}
+	var changes []Change
+	for _, t := range source.UsedTypes() {
+		more, err := has.typeChanges(t, create)
+		if err != nil {
+			return nil, fmt.Errorf("type %s on database %q %w", t.Name, conn.Database, err)
+		}
+		changes = append(changes, more...)
+	}
+	if target == nil {
+		columns := Key(source.Columns).Join(", ", func(_ int, c Column) string {
+			if c.NotNull {
+				return has.declare(c) + " not null"
+			}
+			return has.declare(c)
+		})
+		changes = append(changes, has.schema(name.Schema)...)
+		return append(changes, Change{Cause: "the target table is missing", SQL: fmt.Sprintf("create table %s (%s)", name.SQL(), columns), in: name.Schema}), nil
+	}
+	if madeByUs {
+		changes = append(changes, has.columnChanges(source, target)...)
+	}
+	return changes, nil
+}
+
+// present is what a target database already has.
+type present struct {
+	schemas, collations []string
+	types               map[string]*Type
+}
+
+func lookUp(ctx context.Context, conn *pg.Conn, source *Relation, name pg.Name) (*present, error) {
+	schemas, names, collations := []string{name.Schema}, []string{}, []string{}
+	for _, t := range source.UsedTypes() {
+		schemas, names = append(schemas, t.Schema), append(names, t.Name)
+	}
+	for _, column := range source.Columns {
+		// A collation that calls different strings equal must be the target's own choice.
+		if column.Collation != "" && !column.LooseCollation {
+			collations = append(collations, column.Collation)
+		}
+	}
+	has := &present{types: map[string]*Type{}}
+	var oids []uint32
+	err := conn.QueryRow(ctx, `select array(select nspname::text from pg_namespace where nspname = any($1::name[])),
+		array(select name from unnest($2::text[]) name where to_regcollation(name) is not null),
+		array(select to_regtype(name)::oid from unnest($3::text[]) name where to_regtype(name) is not null)`,
+		schemas, collations, names).Scan(&has.schemas, &has.collations, &oids)
+	if err != nil {
+		return nil, fmt.Errorf("looking up types on database %q: %w", conn.Database, err)
+	}
+	types, err := inspectTypes(ctx, conn, oids)
+	for _, t := range types {
+		has.types[t.Name] = t
+	}
+	return has, err
+}
+
+func (p *present) schema(name string) []Change {
+	if slices.Contains(p.schemas, name) {
+		return nil
+	}
+	p.schemas = append(p.schemas, name)
+	return []Change{{Cause: "schema " + pg.Spell(name) + " is missing on the target", SQL: "create schema " + pg.Ident(name), newSchema: true}}
+}
+
+func (p *present) declare(c Column) string {
+	if slices.Contains(p.collations, c.Collation) {
+		return pg.Ident(c.Name) + " " + c.Type + " collate " + c.Collation
+	}
+	return pg.Ident(c.Name) + " " + c.Type
+}
+
+func (p *present) columnChanges(source, target *Relation) []Change {
+	var changes []Change
+	alter := func(c Column, cause, action string) {
+		changes = append(changes, Change{Cause: "column " + pg.Spell(c.Name) + " " + cause, SQL: "alter table " + target.Name.SQL() + " " + action})
+	}
+	for _, from := range source.Columns {
+		switch to := target.Column(from.Name); {
+		case to == nil:
+			alter(from, "is missing on the target", "add column "+p.declare(from))
+		case !holds(to.Base, from.Base) && holds(from.Base, to.Base):
+			alter(from, "is wider on the source", "alter column "+pg.Ident(from.Name)+" type "+from.Type)
+		}
+	}
+	for _, to := range target.Columns {
+		from := source.Column(to.Name)
+		inKey := slices.ContainsFunc(target.Indexes, func(i Index) bool { return i.Primary && slices.Contains(i.Columns, to.Number) })
+		if to.NotNull && !inKey && (from == nil && !to.HasDefault || from != nil && !from.NotNull) {
+			alter(to, "is NOT NULL only on the target", "alter column "+pg.Ident(to.Name)+" drop not null")
+		}
+	}
+	return changes
+}
+
+// typeChanges words its errors to follow the type's name.
+func (p *present) typeChanges(t *Type, create bool) ([]Change, error) {
+	existing := p.types[t.Name]
+	switch {
+	case t.Kind == array || t.Kind == multirange || existing == nil && !create:
+		return nil, nil
+	case existing == nil && t.Extension != "":
+		return nil, fmt.Errorf("is missing. Run there: CREATE EXTENSION %s SCHEMA %s", pg.Spell(t.Extension), pg.Spell(t.Schema))
+	case existing == nil:
+		definition := t.definition()
+		if definition == "" {
+			return nil, errors.New("is missing, and is not an enum, domain, composite or range. Create it there")
+		}
+		return append(p.schema(t.Schema), Change{Cause: "type " + t.Name + " is missing on the target", SQL: definition, in: t.Schema}), nil
+	case existing.Kind != t.Kind || t.Kind == composite && existing.definition() != t.definition():
+		return nil, fmt.Errorf("differs from the source's. Alter or rename it; the source has: %s", t.definition())
+	}
+	return t.newLabels(existing), nil
+}
+
+func (t *Type) definition() string {
+	var items []string
+	switch t.Kind {
+	case enum:
+		for _, label := range t.Labels {
+			items = append(items, pg.Literal(label))
+		}
+		return fmt.Sprintf("create type %s as enum (%s)", t.Name, strings.Join(items, ", "))
+	case composite:
+		for _, field := range t.Fields {
+			items = append(items, pg.Ident(field.Name)+" "+field.Type)
+		}
+		return fmt.Sprintf("create type %s as (%s)", t.Name, strings.Join(items, ", "))
+	case domain:
+		if t.NotNull {
+			items = []string{"not null"}
+		}
+		return fmt.Sprintf("create domain %s as %s %s", t.Name, t.OfSQL, strings.Join(append(items, t.Checks...), " "))
+	case rangeType:
+		return fmt.Sprintf("create type %s as range (subtype = %s, multirange_type_name = %s)", t.Name, t.OfSQL, t.Multirange)
+	}
+	return ""
+}
+
+func (t *Type) newLabels(existing *Type) []Change {
+	var changes []Change
+	for i, label := range t.Labels {
+		if slices.Contains(existing.Labels, label) {
+			continue
+		}
+		place := ""
+		if i > 0 {
+			place = " after " + pg.Literal(t.Labels[i-1])
+		} else if len(existing.Labels) > 0 {
+			place = " before " + pg.Literal(existing.Labels[0])
+		}
+		changes = append(changes, Change{
+			Cause: fmt.Sprintf("type %s lacks the label %q on the target", t.Name, label),
+			SQL:   "alter type " + t.Name + " add value " + pg.Literal(label) + place,
+		})
+	}
+	return changes
+}

@@ -1,0 +1,47 @@
+package schema
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+)
+
+// Sign digests the facts on which a position rests.
+func Sign(facts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", facts))
+	return hex.EncodeToString(sum[:12])
+}
+
+// Signature changes when rows that no one wrote may still differ between the ends:
+// another table, other columns, renamed enum labels, a truncated target.
+func (m *Mapping) Signature() string {
+	facts := []string{fmt.Sprint(m.Source.OID, m.Target.OID, len(m.Key))}
+	for _, f := range m.Fields {
+		facts = append(facts, f.Source.Name, f.Source.Type, f.Target.Type, fmt.Sprint(f.Source.Number, f.Target.Number))
+		if f.Source.Generated {
+			facts = append(facts, f.Source.Version) // a virtual column's expression changes without a rewrite
+		}
+	}
+	for _, t := range m.Source.UsedTypes() {
+		if t.Kind == enum || t.Kind == composite {
+			facts = append(facts, t.definition())
+		}
+	}
+	for _, leaf := range m.Target.Leaves() {
+		facts = append(facts, fmt.Sprint(leaf.OID, leaf.File))
+	}
+	return Sign(facts...)
+}
+
+// Stamp changes with any DDL on the relation or its partitions. That includes what changes
+// rows without telling a trigger or the WAL decoder: TRUNCATE, a rewrite, ATTACH, DETACH, INHERIT.
+func (r *Relation) Stamp() string {
+	var facts []string
+	for _, part := range r.Parts {
+		facts = append(facts, fmt.Sprint(part.OID, part.File), part.Version)
+	}
+	for _, column := range r.Columns {
+		facts = append(facts, column.Version)
+	}
+	return Sign(facts...)
+}
