@@ -1,0 +1,121 @@
+// Package compare finds the rows in which two ends differ without moving the rest: the fallbacks and verify.
+// It imports read, batch and the packages below them.
+package compare
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"terraform-provider-replication/internal/pg"
+	"terraform-provider-replication/internal/schema"
+)
+
+// side spells one end of a comparison. Equal rows give equal results on both.
+type side struct {
+	from   string
+	utf8   bool
+	fields []schema.Field
+	keys   int
+	// value spells a field in its wire type.
+	value func(schema.Field) string
+}
+
+func sides(m *schema.Mapping) (source, target side) {
+	return side{m.Source.From() + " s", m.Source.UTF8, m.Fields, len(m.Key), schema.Field.Read},
+		side{m.Target.From() + " t", m.Target.UTF8, m.Fields, len(m.Key), schema.Field.Held}
+}
+
+func send(f schema.Field, value string) string {
+	if f.Wire == pg.Text {
+		return "textsend(" + value + ")"
+	}
+	return f.Target.Send + "(" + value + ")"
+}
+
+func record(values []string) string { return "record_send(row(" + strings.Join(values, ", ") + "))" }
+
+// These types hash all of a value. Others hash 1.0 like 1.00, or fold 64 bits into 32.
+var hashedWhole = []uint32{pgtype.Int2OID, pgtype.Int4OID, pgtype.DateOID, pgtype.UUIDOID, pgtype.ByteaOID}
+
+// hashable spells a field so that its hash depends on its exact value and on nothing about the server.
+func (s side) hashable(f schema.Field) string {
+	value := s.value(f)
+	switch {
+	case slices.Contains(hashedWhole, f.Wire.OID):
+		return value
+	case f.Wire.OID == pgtype.BoolOID:
+		return value + "::int4"
+	case s.utf8 && (f.Wire == pg.Text || f.Wire.OID == pgtype.VarcharOID):
+		return value + `::text collate "C"`
+	}
+	return send(f, value)
+}
+
+func hash(seed string, values ...string) string {
+	return "hash_record_extended(row(" + strings.Join(values, ", ") + "), " + seed + ")"
+}
+
+func (s side) integerKey() bool { return s.keys == 1 && s.fields[0].Target.IsInteger() }
+
+// keyHash seeds each column's hash with the one before, so that sums notice keys that trade parts.
+func (s side) keyHash() string {
+	if s.integerKey() {
+		return "coalesce(hashint8extended(" + s.value(s.fields[0]) + ", 0), 0)"
+	}
+	chain := "0"
+	for _, field := range s.fields[:s.keys] {
+		chain = hash(chain, s.hashable(field))
+	}
+	return chain
+}
+
+// rowHash is seeded by the key. A record's hash is linear in its columns' hashes, so without
+// a seed a sum would not notice rows that trade a value.
+func (s side) rowHash() string {
+	if s.keys == 0 {
+		return hash("0", record(schema.Each(s.fields, s.value)))
+	}
+	return hash(s.keyHash(), schema.Each(s.fields, s.hashable)...)
+}
+
+// bucket keeps runs of integer keys together, which keeps the aggregate's hash table in cache.
+func (s side) bucket(buckets int) string {
+	switch {
+	case s.keys == 0:
+		return fmt.Sprintf("(%s & %d)", s.rowHash(), buckets-1)
+	case s.integerKey():
+		return fmt.Sprintf("(coalesce(hashint8(%s::int8 >> 5), 0) & %d)::int8", s.value(s.fields[0]), buckets-1)
+	}
+	return fmt.Sprintf("(%s & %d)", s.keyHash(), buckets-1)
+}
+
+// identity is bytes that name a row and sort alike on both ends and in Go, whatever the collations.
+func (s side) identity() string {
+	if s.keys == 0 {
+		return "int8send(" + s.rowHash() + ")"
+	}
+	return identity(s.fields[:s.keys], schema.Each(s.fields[:s.keys], s.value))
+}
+
+func identity(key []schema.Field, values []string) string {
+	if len(key) == 1 {
+		return send(key[0], values[0])
+	}
+	return record(values)
+}
+
+// summarySQL selects each bucket's number, row count and sum of hashes.
+func (s side) summarySQL(rowHash string, buckets int, where string) string {
+	const totals = "count(*), coalesce((sum(%s) %% 4611686018427387904)::int8, 0)"
+	switch {
+	case buckets == 1:
+		return fmt.Sprintf("select /* replication */ 0::int8, "+totals+" from %s where %s", rowHash, s.from, where)
+	case s.keys == 0:
+		// OFFSET 0 has the row hashed once, not twice.
+		return fmt.Sprintf("select /* replication */ h & %d, "+totals+" from (select %s as h from %s where %s offset 0) r group by 1", buckets-1, "h", rowHash, s.from, where)
+	}
+	return fmt.Sprintf("select /* replication */ %s, "+totals+" from %s where %s group by 1", s.bucket(buckets), rowHash, s.from, where)
+}

@@ -1,0 +1,119 @@
+package compare
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"terraform-provider-replication/internal/pg"
+	"terraform-provider-replication/internal/read"
+	"terraform-provider-replication/internal/schema"
+)
+
+const (
+	maxListed = 100
+	// Bounds the memory for deletes that a record of changes has yet to deliver.
+	maxPendingDeletes = 1 << 20
+)
+
+// Findings is how a target differs from its source.
+type Findings struct {
+	// Missing rows are on the source alone, Extra rows on the target alone.
+	Missing   int64 `json:"missing"`
+	Extra     int64 `json:"extra"`
+	Different int64 `json:"different"`
+	// InFlight counts rows that the source has changed since the last sync. They are no fault.
+	InFlight int64 `json:"in_flight"`
+	// Rows lists the first of the faults.
+	Rows []Finding `json:"rows"`
+}
+
+// Finding is one faulty row.
+type Finding struct {
+	Problem string `json:"problem"`
+	// Key holds the key's values, or for a table without one the start of the row.
+	Key string `json:"key"`
+}
+
+// Faults counts the rows that differ for no good reason.
+func (f Findings) Faults() int64 { return f.Missing + f.Extra + f.Different }
+
+// Flight says how to recognise a row that differs only because it has yet to be replicated.
+type Flight struct {
+	// Recent is a predicate for source rows, alias s, that may have been written since the last sync.
+	Recent string
+	// SavedBy is not below the id of any transaction in which we wrote the target.
+	SavedBy uint32
+	// Recorded says that Pending names every key that has changed since the position.
+	Recorded bool
+	Pending  read.Selection
+}
+
+// Verify compares content and changes nothing.
+//
+// A row on the source is in flight if it was written there since the last sync. A row on the target alone is in
+// flight if its delete is pending or, where deletes leave no record, if the last sync saw it and left it there.
+// A target row that someone wrote after the last sync is never in flight.
+func (c Comparison) Verify(ctx context.Context, flight Flight) (Findings, error) {
+	deleted, err := c.pendingDeletes(ctx, flight)
+	if err != nil {
+		return Findings{}, err
+	}
+	foreign := pg.WrittenSince("t", uint64(flight.SavedBy)+1)
+	source, target := sides(c.Mapping)
+	found := Findings{Rows: []Finding{}}
+	err = c.walk(ctx, []string{source.label(), flight.Recent}, []string{target.label(), foreign}, nil, func(d difference) error {
+		excused := (d.source == nil || d.source[1][0] == 1) && (d.target == nil || d.target[1][0] == 0)
+		count, problem, row := &found.Different, "different", d.source
+		switch {
+		case d.target == nil:
+			count, problem = &found.Missing, "missing"
+		case d.source == nil:
+			count, problem, row = &found.Extra, "extra", d.target
+			excused = excused && (deleted == nil || deleted[string(d.identity)])
+		}
+		if excused {
+			found.InFlight++
+			return nil
+		}
+		if *count++; len(found.Rows) < maxListed {
+			found.Rows = append(found.Rows, Finding{Problem: problem, Key: string(row[0])})
+		}
+		return nil
+	})
+	return found, err
+}
+
+func (s side) label() string {
+	if s.keys == 0 {
+		return "left(row(" + strings.Join(schema.Each(s.fields, s.value), ", ") + ")::text, 100)"
+	}
+	return "row(" + strings.Join(schema.Each(s.fields[:s.keys], s.value), ", ") + ")::text"
+}
+
+// pendingDeletes returns the identities of nominated keys that have no row, or nil if they are not all known.
+func (c Comparison) pendingDeletes(ctx context.Context, flight Flight) (map[string]bool, error) {
+	if !flight.Recorded {
+		return nil, nil
+	}
+	deleted := map[string]bool{}
+	if flight.Pending.Empty() {
+		return deleted, nil
+	}
+	m := c.Mapping
+	values, match := make([]string, len(m.Key)), make([]string, len(m.Key))
+	for i, field := range m.KeyFields() {
+		key := fmt.Sprintf("k.c%d", i)
+		values[i], match[i] = field.Sent(key), m.Source.Identical(field.Source, "s."+field.SourceName(), key)
+	}
+	query := fmt.Sprintf("select distinct %s from (%s) k where not exists (select from %s s where %s) limit %d",
+		identity(m.KeyFields(), values), flight.Pending.Keys, m.Source.From(), strings.Join(match, " and "), maxPendingDeletes)
+	err := c.Source.Each(ctx, query, flight.Pending.Params, func(row [][]byte) error {
+		deleted[string(row[0])] = true
+		return nil
+	})
+	if len(deleted) == maxPendingDeletes {
+		deleted = nil
+	}
+	return deleted, reading(c.Source.Conn, err)
+}
