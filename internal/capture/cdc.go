@@ -1,0 +1,94 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"terraform-provider-replication/internal/pg"
+	"terraform-provider-replication/internal/read"
+	"terraform-provider-replication/internal/schema"
+)
+
+// readWAL reads each table's record from the policy's slot, without consuming it.
+func (s *Session) readWAL(ctx context.Context, tx *read.Tx, subjects []Subject) ([]record, error) {
+	states, err := inspectPublication(ctx, tx.Conn, slotName(s.policy), subjects...)
+	if err != nil {
+		return nil, err
+	}
+	records := make([]record, len(subjects))
+	decoder := newDecoder(tx.Snapshot)
+	sets := make([]*keySet, len(subjects))
+	for i, subject := range subjects {
+		r := &records[i]
+		r.signature, r.slot = schema.Sign(subject.Source.Stamp(), states[i].Version), s.slot.Confirmed
+		r.fault = cmp.Or(states[i].fault(subject), s.slot.fault())
+		switch old := subject.Position; {
+		case old == nil || r.fault != "":
+		case s.slot.Confirmed > old.Slot:
+			r.lost = "the slot is new, or went on without this table"
+		case s.purpose == Loading:
+			r.vague = "its load was resumed"
+		default:
+			sets[i] = decoder.watch(subject)
+		}
+	}
+	if s.purpose == Loading || !s.slot.Usable || tx.Standby || !states[0].Sound {
+		return records, nil
+	}
+	conn, err := s.side(ctx)
+	if err != nil {
+		return nil, err
+	}
+	end, err := flushWAL(ctx, conn)
+	if err != nil || end <= s.slot.Confirmed {
+		return records, err
+	}
+	// A stretch that the server cannot decode would hold the slot for ever. It is skipped like any other loss.
+	skipped := ""
+	switch err := s.decode(ctx, conn, decoder, end); {
+	case err == nil:
+		end = max(decoder.reached(end), s.slot.Confirmed)
+	case pg.Code(err) != "" && !conn.IsClosed():
+		skipped = "the slot could not be read: " + err.Error()
+	default:
+		return nil, err
+	}
+	for i, set := range sets {
+		records[i].slot, records[i].lost = end, cmp.Or(records[i].lost, skipped)
+		if set != nil {
+			records[i].changes, records[i].vague = set.selection(), set.vague
+		}
+	}
+	return records, nil
+}
+
+// decode feeds the decoder the slot's changes up to end. A walsender would be the
+// obvious way, but it sends once for each message and is several times slower with a backlog.
+func (s *Session) decode(ctx context.Context, conn *pg.Conn, d *decoder, end uint64) error {
+	return whenSlotFree(ctx, func() error {
+		return conn.Tx(ctx, func() error {
+			if err := conn.Run(ctx, "set local logical_decoding_work_mem = '256MB'"); err != nil {
+				return err
+			}
+			return conn.Each(ctx, fmt.Sprintf(`select /* replication */ data from pg_logical_slot_peek_binary_changes('%s', '0/0'::pg_lsn + %d, null,
+				'proto_version', '1', 'publication_names', '%[1]s', 'binary', 'true')`, slotName(s.policy), end), nil,
+				func(values [][]byte) error { return d.message(values[0]) })
+		})
+	})
+}
+
+// flushWAL returns a place in the WAL that is on disk and past every commit so far.
+// An asynchronous commit is visible before it can be decoded.
+func flushWAL(ctx context.Context, conn *pg.Conn) (uint64, error) {
+	const places = "select (pg_current_wal_insert_lsn() - '0/0')::int8, (pg_current_wal_flush_lsn() - '0/0')::int8"
+	var inserted, flushed uint64
+	if err := conn.QueryRow(ctx, places).Scan(&inserted, &flushed); err != nil || flushed >= inserted {
+		return flushed, err
+	}
+	if err := conn.Run(ctx, "set local synchronous_commit = local; select pg_logical_emit_message(true, 'replication', '')"); err != nil {
+		return 0, err
+	}
+	err := conn.QueryRow(ctx, places).Scan(&inserted, &flushed)
+	return flushed, err
+}

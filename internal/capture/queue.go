@@ -1,0 +1,113 @@
+package capture
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+
+	"github.com/jackc/pgx/v5"
+
+	"terraform-provider-replication/internal/pg"
+)
+
+const (
+	queueVersionTable = "queue_version"
+	gateClosed        = -1
+)
+
+//go:embed migrations/*.sql
+var embedded embed.FS
+
+var queueMigrations, _ = fs.Sub(embedded, "migrations")
+
+const dropQueueSQL = `drop table if exists replication.queue_0, replication.queue_1, replication.queue_2,
+		replication.consumers, replication.queue_version cascade;
+	drop sequence if exists replication.queue_slot, replication.queue_gate, replication.queue_cap;
+	drop function if exists replication.queue_emptied(), replication.prune_queue(bigint)`
+
+// queueWhole reports whether every part of the queue is there.
+func queueWhole(ctx context.Context, conn *pg.Conn) (whole bool, err error) {
+	err = conn.QueryRow(ctx, `select count(*) = 9 and exists (
+			select from pg_proc where proname = 'prune_queue' and pronamespace = to_regnamespace('replication'))
+		from pg_class where relnamespace = to_regnamespace('replication') and relpersistence = 'p' and relname = any (
+			'{queue,queue_0,queue_1,queue_2,queue_slot,queue_gate,queue_cap,queue_version,consumers}')`).Scan(&whole)
+	return whole, err
+}
+
+// ensureQueue creates the queue, anew if part of it is gone, inside DDL and under the schema's lock.
+func ensureQueue(ctx context.Context, conn *pg.Conn) error {
+	if _, _, err := conn.Version(ctx, queueVersionTable, queueMigrations); err != nil {
+		return err
+	}
+	whole, err := queueWhole(ctx, conn)
+	if err == nil && !whole {
+		err = conn.Run(ctx, dropQueueSQL)
+	}
+	if err == nil {
+		err = conn.Migrate(ctx, queueVersionTable, queueMigrations)
+	}
+	if err != nil || whole {
+		return err
+	}
+	// Triggers that outlived the old queue have been recording nothing.
+	return conn.Run(ctx, `select setval('replication.queue_gate', pg_current_xact_id()::text::int8)
+		where exists (select from pg_proc where pronamespace = to_regnamespace('replication') and proname like 'capture\_%')`)
+}
+
+// sweepQueue drops the functions that no consumer needs and, after the last of them, the queue.
+// It runs inside DDL and under the schema's lock.
+func sweepQueue(ctx context.Context, conn *pg.Conn) error {
+	rows, _ := conn.Query(ctx, `select proname::text from pg_proc where pronamespace = to_regnamespace('replication') and proname ~ '^capture_\d+$'
+		except select 'capture_' || capture from replication.consumers`)
+	unused, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		return err
+	}
+	var used bool
+	err = conn.QueryRow(ctx, "select setval('replication.queue_cap', min(max_backlog)) is not null from replication.consumers").Scan(&used)
+	if err != nil {
+		return err
+	}
+	for _, name := range unused {
+		if err := dropFunction(ctx, conn, name); err != nil {
+			return err
+		}
+	}
+	if used {
+		return nil
+	}
+	if err := conn.Run(ctx, dropQueueSQL); err != nil {
+		return err
+	}
+	return conn.DropOwnSchema(ctx)
+}
+
+// SetBacklog applies a policy's max_backlog. Policies share the queue, and the smallest cap holds.
+func SetBacklog(ctx context.Context, conn *pg.Conn, policyUID string, bytes int64) error {
+	if whole, err := queueWhole(ctx, conn); err != nil || !whole {
+		return err
+	}
+	return conn.DDL(ctx, func() error {
+		if err := conn.LockOwnSchema(ctx); err != nil {
+			return err
+		}
+		if _, err := conn.Exec(ctx, "update replication.consumers set max_backlog = $2 where starts_with(consumer, $1)", policyUID, bytes); err != nil {
+			return err
+		}
+		return sweepQueue(ctx, conn)
+	})
+}
+
+// acknowledgeQueue tells the source which entries have reached the target, then prunes.
+func acknowledgeQueue(ctx context.Context, conn *pg.Conn, consumers []string, snapshot pg.Snapshot, rotateAbove int64) error {
+	// A lost acknowledgement only delays pruning, so it need not wait for the disk.
+	batch := &pgx.Batch{}
+	batch.Queue("select set_config('synchronous_commit', 'off', true)")
+	batch.Queue("update replication.consumers set acknowledged = $2::text::pg_snapshot where consumer = any($1)", consumers, snapshot.String())
+	if err := conn.SendBatch(ctx, batch).Close(); err != nil {
+		return err
+	}
+	// A synchronous standby must not keep the pruner's locks held.
+	return conn.Run(ctx, fmt.Sprintf("set local synchronous_commit = local; select replication.prune_queue(%d)", rotateAbove))
+}
