@@ -1,0 +1,2 @@
+GRANT USAGE ON SCHEMA sales TO replicator;
+GRANT SELECT ON sales.orders TO replicator;

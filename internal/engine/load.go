@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"terraform-provider-replication/internal/capture"
+	"terraform-provider-replication/internal/catalog"
+	"terraform-provider-replication/internal/install"
+	"terraform-provider-replication/internal/load"
+	"terraform-provider-replication/internal/pg"
+	"terraform-provider-replication/internal/read"
+)
+
+// Load makes a defined table ready. It holds the table's lock and never the policy's, so it delays no run.
+//
+// An empty target is copied in one snapshot, which becomes its position. One that has rows, from an earlier
+// attempt or an earlier life, gets what chunks remain and then catches up through the same path as a run.
+func (e Engine) Load(ctx context.Context, policy catalog.Policy, target pg.Name) error {
+	if err := e.whileLoading(ctx, policy, target, e.copyTable); err != nil {
+		return err
+	}
+	return e.whileLoading(ctx, policy, target, e.catchUp)
+}
+
+// whileLoading runs step in a pass over the table, unless it has become ready.
+func (e Engine) whileLoading(ctx context.Context, policy catalog.Policy, target pg.Name, step func(context.Context, *pass) error) error {
+	return read.Retry(ctx, read.Patience, func() error {
+		return install.With(ctx, e.Databases, policy, func(ends *install.Ends) error {
+			if err := ends.Target.Lock(ctx, catalog.TableLock(target)); err != nil {
+				return err
+			}
+			t, err := ends.Catalog.Table(ctx, target)
+			if err != nil || t == nil || t.Ready {
+				return err
+			}
+			p, err := e.begin(ctx, ends, []catalog.Table{*t}, []catalog.Table{*t}, capture.Loading)
+			if err != nil {
+				return err
+			}
+			if err := p.bound[0].Err; err != nil {
+				return err
+			}
+			return step(ctx, p)
+		})
+	})
+}
+
+func (e Engine) copyTable(ctx context.Context, p *pass) error {
+	b := p.bound[0]
+	// This waits for the last commits of a killed attempt, which Empty must see.
+	if _, err := p.Catalog.Chunks(ctx, b.Table); err != nil {
+		return err
+	}
+	fresh, err := b.Target.Empty(ctx, p.Target)
+	if err != nil {
+		return err
+	}
+	resumable := b.Position != nil && b.Position.Content == b.Content
+	l := load.Load{Databases: e.Databases, Source: p.tx, Target: p.Target, Table: b.Table, Mapping: b.Mapping, Progress: e.Progress}
+
+	// With no position nothing is nominated, and the pass only says what the position would be.
+	b.Position = nil
+	if err := p.nominate(ctx, []install.Bound{b}, true); err != nil {
+		return err
+	}
+	switch {
+	case !fresh && resumable:
+		return l.Resume(ctx)
+	case !fresh:
+		return p.commit(ctx, func() error { return p.Catalog.Distrust(ctx, b.Table) })
+	}
+	if err := p.commit(ctx, func() error { return l.Plan(ctx) }); err != nil {
+		return err
+	}
+	if err := l.Copy(ctx); err != nil {
+		return err
+	}
+	if err := p.recheck(ctx, b.Source); err != nil {
+		return err
+	}
+	p.tx.Rollback(ctx)
+	if err := e.buildKey(ctx, p, false); err != nil {
+		return err
+	}
+	return p.Catalog.MarkReady(ctx, b.Table)
+}
+
+func (e Engine) buildKey(ctx context.Context, p *pass, mixed bool) error {
+	b := p.bound[0]
+	if !b.Made() || !load.NeedsKey(b.Mapping) {
+		return b.Mapping.CheckKey()
+	}
+	task := e.Progress(b.Spec.Target.String()+" key", 0)
+	defer task.Done()
+	return load.BuildKey(ctx, p.Target, b.Mapping, mixed)
+}
+
+func (e Engine) catchUp(ctx context.Context, p *pass) error {
+	b := p.bound[0]
+	chunks, err := p.Catalog.Chunks(ctx, b.Table)
+	if err != nil {
+		return err
+	}
+	if err := p.nominate(ctx, p.bound, true); err != nil {
+		return err
+	}
+	if err := e.buildKey(ctx, p, true); err != nil {
+		return err
+	}
+	// Only a comparison fills in for chunks left out, or tells a key that was copied twice from one that repeats.
+	if !b.Mapping.KeyProven() || len(chunks) == 0 || slices.ContainsFunc(chunks, func(c catalog.Chunk) bool { return c.Rows == nil }) {
+		p.items[0].CompareContent("the target already has rows")
+	}
+	if err := p.commit(ctx, func() error { return p.Catalog.MarkReady(ctx, b.Table) }); err != nil {
+		return err
+	}
+	p.acknowledge(ctx, nil)
+	return nil
+}

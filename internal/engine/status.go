@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"terraform-provider-replication/internal/capture"
+	"terraform-provider-replication/internal/catalog"
+	"terraform-provider-replication/internal/pg"
+	"terraform-provider-replication/internal/spec"
+)
+
+// State is where a table stands.
+type State string
+
+// The states.
+const (
+	StateLoading State = "loading"
+	StateReady   State = "ready"
+	StatePaused  State = "paused"
+	StateFailed  State = "failed"
+)
+
+// States lists the states.
+var States = []State{StateLoading, StateReady, StatePaused, StateFailed}
+
+func stateOf(policy catalog.Policy, t catalog.Table) State {
+	switch {
+	case t.Ready && (t.Spec.Paused || policy.Spec.Paused):
+		return StatePaused
+	case t.LastError != "":
+		return StateFailed
+	case !t.Ready:
+		return StateLoading
+	}
+	return StateReady
+}
+
+// Status is where a policy stands. A pointer is nil where there is no figure.
+type Status struct {
+	Policy string `json:"policy"`
+	// Healthy says that no table is loading or has failed.
+	Healthy bool `json:"healthy"`
+	// LagSeconds and LastSyncAt are those of the table that is furthest behind.
+	LagSeconds  *float64               `json:"lag_seconds"`
+	LastSyncAt  *time.Time             `json:"last_sync_at"`
+	RetainedWAL *int64                 `json:"retained_wal_bytes"`
+	Tables      map[string]TableStatus `json:"tables"`
+}
+
+// TableStatus is where a table stands.
+type TableStatus struct {
+	State        State       `json:"state"`
+	Method       spec.Method `json:"method"`
+	MethodReason string      `json:"method_reason"`
+	// LagSeconds is the age of the newest source snapshot that the target has been brought to.
+	LagSeconds     *float64   `json:"lag_seconds"`
+	LastSyncAt     *time.Time `json:"last_sync_at"`
+	PendingChanges *int64     `json:"pending_changes"`
+	RowsLoaded     int64      `json:"rows_loaded"`
+	catalog.Counts
+	LastError string `json:"last_error"`
+}
+
+// Status reads a policy's catalog, and the backlog on its source if that can be reached. It changes nothing.
+func (e Engine) Status(ctx context.Context, policy catalog.Policy) (Status, error) {
+	var tables []catalog.Table
+	var now time.Time
+	err := e.Databases.With(ctx, policy.Spec.Target, func(conn *pg.Conn) (err error) {
+		c := catalog.Catalog{Conn: conn}
+		if tables, err = c.Tables(ctx, policy); err != nil {
+			return err
+		}
+		now, err = c.Now(ctx)
+		return err
+	})
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{Policy: policy.Spec.ID().String(), Healthy: policy.Halted == "", Tables: map[string]TableStatus{}}
+	pending := make([]*int64, len(tables))
+	if slices.ContainsFunc(tables, func(t catalog.Table) bool { return t.Method == spec.Trigger || t.Method == spec.CDC }) {
+		err := e.Databases.With(ctx, policy.Spec.Source, func(conn *pg.Conn) error {
+			counted, err := capture.Pending(ctx, conn, tables)
+			copy(pending, counted)
+			if err == nil {
+				status.RetainedWAL, err = capture.RetainedWAL(ctx, conn, policy)
+			}
+			return err
+		})
+		if err != nil {
+			slog.WarnContext(ctx, "the backlog is unknown", "policy", status.Policy, "error", err)
+		}
+	}
+	for i, t := range tables {
+		table := TableStatus{
+			State: stateOf(policy, t), Method: t.Method, MethodReason: t.MethodReason,
+			PendingChanges: pending[i], RowsLoaded: t.Loaded, Counts: t.Counts, LastError: t.LastError,
+		}
+		if t.Ready {
+			table.LastSyncAt, table.LagSeconds = new(t.SyncedAt.UTC()), new(now.Sub(*t.SyncedAt).Round(time.Millisecond).Seconds())
+			if status.LagSeconds == nil || *table.LagSeconds > *status.LagSeconds {
+				status.LastSyncAt, status.LagSeconds = table.LastSyncAt, table.LagSeconds
+			}
+		}
+		status.Healthy = status.Healthy && (table.State == StateReady || table.State == StatePaused)
+		status.Tables[t.Spec.Target.String()] = table
+	}
+	return status, nil
+}
