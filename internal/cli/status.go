@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"terraform-provider-replication/internal/catalog"
+	"terraform-provider-replication/internal/engine"
+	"terraform-provider-replication/internal/spec"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return a.reporting(&cobra.Command{
+		Use:   "status [POLICY]",
+		Short: "Show health and lag, of one policy or all",
+		Args:  cobra.MaximumNArgs(1),
+		RunE:  func(command *cobra.Command, args []string) error { return a.status(command.Context(), args) },
+	})
+}
+
+func (a *app) status(ctx context.Context, args []string) error {
+	var policies []catalog.Policy
+	var partial error
+	if len(args) == 0 {
+		if policies, partial = a.engine.Policies(ctx); partial != nil && len(policies) == 0 {
+			return partial
+		}
+	} else {
+		policy, err := a.engine.Resolve(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		policies = append(policies, policy)
+	}
+	statuses := make([]engine.Status, len(policies))
+	var attention error
+	for i, policy := range policies {
+		var err error
+		if statuses[i], err = a.engine.Status(ctx, policy); err != nil {
+			return err
+		}
+		if !statuses[i].Healthy {
+			attention = errAttention
+		}
+	}
+	if len(args) == 0 {
+		return cmp.Or(report(a, statuses, printStatuses), partial, attention)
+	}
+	return cmp.Or(report(a, statuses[0], printStatus), attention)
+}
+
+func printStatuses(out io.Writer, statuses []engine.Status) {
+	if len(statuses) == 0 {
+		fmt.Fprintln(out, "There are no policies. Run terraform apply to create one.")
+	}
+	for i, status := range statuses {
+		if i > 0 {
+			fmt.Fprintln(out)
+		}
+		printStatus(out, status)
+	}
+}
+
+func printStatus(out io.Writer, status engine.Status) {
+	health := "healthy"
+	if !status.Healthy {
+		health = "unhealthy"
+	}
+	fmt.Fprintf(out, "%s: %s, lag %s", status.Policy, health, lag(status.LagSeconds))
+	if status.RetainedWAL != nil {
+		fmt.Fprintf(out, ", %s of WAL retained", humanize.Bytes(uint64(max(*status.RetainedWAL, 0))))
+	}
+	fmt.Fprintln(out)
+	var rows [][]string
+	for _, name := range slices.Sorted(maps.Keys(status.Tables)) {
+		t, pending := status.Tables[name], "-"
+		if t.PendingChanges != nil {
+			pending = humanize.Comma(*t.PendingChanges)
+		}
+		note := t.LastError
+		if note == "" && t.MethodReason != "" {
+			note = "auto: " + t.MethodReason
+		}
+		rows = append(rows, []string{name, string(t.State), string(t.Method), lag(t.LagSeconds), pending, humanize.Comma(t.RowsLoaded), humanize.Comma(t.Total()), note})
+	}
+	grid(out, []string{"TABLE", "STATE", "METHOD", "LAG", "PENDING", "LOADED", "CHANGED", "NOTE"}, rows)
+}
+
+func lag(seconds *float64) string {
+	switch {
+	case seconds == nil:
+		return "-"
+	case *seconds < 60:
+		return fmt.Sprintf("%.1fs", *seconds)
+	}
+	return spec.FormatDuration(time.Duration(*seconds) * time.Second)
+}

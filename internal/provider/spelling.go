@@ -1,0 +1,85 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-replication/internal/pg"
+)
+
+// syntax reads a string attribute that has many spellings of one value. State keeps the user's spelling.
+type syntax[T comparable] func(string) (T, error)
+
+func syntaxOf[T comparable](parse func(string) (T, error)) syntax[T] { return parse }
+
+// value parses an attribute that validation has passed. Null gives the zero value.
+func (parse syntax[T]) value(attribute types.String) (value T) {
+	if !attribute.IsNull() {
+		value, _ = parse(attribute.ValueString())
+	}
+	return value
+}
+
+// keep returns the attribute if it spells stored, and otherwise spelling, or null for none.
+func (parse syntax[T]) keep(attribute types.String, stored T, spelling string) types.String {
+	if !attribute.IsNull() && parse.value(attribute) == stored {
+		return attribute
+	}
+	return optional(spelling)
+}
+
+func optional(text string) types.String {
+	if text == "" {
+		return types.StringNull()
+	}
+	return types.StringValue(text)
+}
+
+// known reports whether the attribute is null or holds a well-formed value.
+func (parse syntax[T]) known(attribute types.String) bool {
+	_, err := parse(attribute.ValueString())
+	return attribute.IsNull() || !attribute.IsUnknown() && err == nil
+}
+
+func (parse syntax[T]) differs(a, b types.String) bool {
+	return a.IsUnknown() || b.IsUnknown() || parse.value(a) != parse.value(b)
+}
+
+// replaces asks for a new resource when the value changes, and not when only its spelling does.
+func (parse syntax[T]) replaces() []planmodifier.String {
+	const description = "Another value replaces the resource."
+	return []planmodifier.String{stringplanmodifier.RequiresReplaceIf(
+		func(_ context.Context, req planmodifier.StringRequest, resp *stringplanmodifier.RequiresReplaceIfFuncResponse) {
+			resp.RequiresReplace = parse.differs(req.PlanValue, req.StateValue)
+		}, description, description)}
+}
+
+func (parse syntax[T]) validators() []validator.String { return []validator.String{parse} }
+
+func (parse syntax[T]) Description(context.Context) string { return "must be well-formed" }
+
+func (parse syntax[T]) MarkdownDescription(ctx context.Context) string { return parse.Description(ctx) }
+
+func (parse syntax[T]) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
+	if req.ConfigValue.IsNull() || req.ConfigValue.IsUnknown() {
+		return
+	}
+	if _, err := parse(req.ConfigValue.ValueString()); err != nil {
+		resp.Diagnostics.AddAttributeError(req.Path, "Invalid "+req.Path.String(), pg.Lines(err))
+	}
+}
+
+// choices lists allowed values for a description.
+func choices[T ~string](values []T) string {
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = fmt.Sprintf("`%s`", value)
+	}
+	return strings.Join(quoted, ", ")
+}

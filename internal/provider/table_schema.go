@@ -1,0 +1,96 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringdefault"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-replication/internal/spec"
+)
+
+func (r *tableResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "One replicated table. Creating it installs the capture of changes, creates or checks the target table and loads it. " +
+			"Destroying it removes what was put on the source, and keeps the target table and its rows.",
+		Attributes: map[string]schema.Attribute{
+			"id": schema.StringAttribute{
+				Computed: true, PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
+				MarkdownDescription: "`<policy id>/<target table>`.",
+			},
+			"policy": schema.StringAttribute{
+				Required: true, Validators: policyID.validators(), PlanModifiers: policyID.replaces(),
+				MarkdownDescription: "The `id` of a `replication_policy`.",
+			},
+			"source_table": schema.StringAttribute{
+				Required: true, Validators: tableName.validators(), PlanModifiers: tableName.replaces(),
+				MarkdownDescription: "A table, partitioned table or view, in SQL spelling: `orders`, `Sales.Orders` (which folds to lower case) or " +
+					"`\"Sales\".\"Order Lines\"`. Without a schema it is in `public`. Tables that inherit from it are left out.",
+			},
+			"target_table": schema.StringAttribute{
+				Optional: true, Computed: true, Validators: tableName.validators(),
+				MarkdownDescription: "The table to write. If it exists it must be empty, or one that the provider wrote before. Defaults to the source's name.",
+			},
+			"method": schema.StringAttribute{
+				Optional: true, Computed: true, Default: stringdefault.StaticString(string(spec.Auto)), Validators: method.validators(),
+				MarkdownDescription: "How changes are found: " + choices(spec.Methods) + ". Changing it reloads nothing. Defaults to `auto`. " +
+					"See [Choosing a method](../guides/methods.md).",
+			},
+			"mode": schema.StringAttribute{
+				Optional: true, Computed: true, Default: stringdefault.StaticString(string(spec.Mirror)), Validators: mode.validators(),
+				MarkdownDescription: "How changes are written: " + choices(spec.Modes) + ", which makes the target equal to the source, deletes included.",
+			},
+			"key_columns": schema.ListAttribute{
+				ElementType: types.StringType, Optional: true,
+				Validators: []validator.List{listvalidator.SizeAtLeast(1), listvalidator.NoNullValues(), listvalidator.ValueStringsAre(columnName)},
+				MarkdownDescription: "The columns that identify a row, in SQL spelling. They must be unique together and never NULL. " +
+					"Defaults to the primary key, else a unique index on `NOT NULL` columns.",
+			},
+			"cursor": schema.StringAttribute{
+				Optional: true, Validators: expression.validators(),
+				MarkdownDescription: "For `modified_at`, `add_date` and `auto_increment`: a column or **SQL** expression that gives a timestamp, date or integer. " +
+					"Leave columns unqualified, and name the schema of any function that is not built in.",
+			},
+			"install_watermark": schema.BoolAttribute{
+				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
+				MarkdownDescription: "For `modified_at`: adds the `cursor` column to the source table, with a trigger and an index that maintain it. " +
+					"Destroy drops what was added. Defaults to `false`.",
+			},
+			"recheck": schema.StringAttribute{
+				Optional: true, Validators: recheck.validators(),
+				MarkdownDescription: "How often scheduled runs of a cursor method also look for deletes, and for edits that left the cursor alone: a duration, `always` or `auto`. " +
+					"`auto`, the default, spends about 2% of the time on it, and rechecks at least daily. An explicit sync always rechecks.",
+			},
+			"parallelism": schema.Int64Attribute{
+				Optional: true, Validators: []validator.Int64{int64validator.Between(1, spec.MaxParallelism)},
+				MarkdownDescription: "The most connections that read the table in a load or comparison, within the database's `pool_max_conns`. " +
+					"Defaults to up to 4, by the table's size.",
+			},
+			"partition_column": schema.StringAttribute{
+				Optional: true, Validators: columnName.validators(),
+				MarkdownDescription: "An integer, date or time column by whose ranges a load or comparison is split. A view needs one to be read in parallel; " +
+					"a table is split by its pages without one.",
+			},
+			"paused": schema.BoolAttribute{
+				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
+				MarkdownDescription: "Leaves the table out of syncs, after its first load. It catches up when resumed. Defaults to `false`.",
+			},
+			"effective_method": schema.StringAttribute{
+				Computed:            true,
+				MarkdownDescription: "The method in use, which is what `auto` chose.",
+			},
+			"drift": schema.ListAttribute{
+				ElementType: types.StringType, Computed: true,
+				MarkdownDescription: "What is wrong at either end. Any cause plans an update in place, which mends it or says how to.",
+			},
+		},
+	}
+}

@@ -1,0 +1,23 @@
+// Command terraform-provider-replication is a provider when Terraform starts it, and a command line otherwise.
+package main
+
+import (
+	"context"
+	"log"
+	"os"
+
+	"terraform-provider-replication/internal/cli"
+	"terraform-provider-replication/internal/provider"
+)
+
+// version is set by a release build.
+var version = cli.DevelopmentVersion
+
+func main() {
+	if len(os.Args) > 1 || os.Getenv("TF_PLUGIN_MAGIC_COOKIE") == "" {
+		os.Exit(cli.Run(context.Background(), version, os.Args[1:], os.Stdout, os.Stderr))
+	}
+	if err := provider.Serve(context.Background(), version); err != nil {
+		log.Fatal(err)
+	}
+}
