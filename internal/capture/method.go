@@ -12,9 +12,9 @@ import (
 
 // Choose resolves the table's method, and fails if the source cannot serve it. It changes nothing.
 // "auto" keeps the method that it chose before for as long as that one works.
-func Choose(ctx context.Context, conn *pg.Conn, s Subject, wasAuto bool) (method spec.Method, reason string, err error) {
+func (site Site) Choose(ctx context.Context, s Subject, wasAuto bool) (method spec.Method, reason string, err error) {
 	if s.Spec.Method != spec.Auto {
-		refusal, err := refuse(ctx, conn, s.Spec.Method, s)
+		refusal, err := site.refuse(ctx, s.Spec.Method, s)
 		if refusal != nil {
 			err = fmt.Errorf("method %q cannot be used: %w", s.Spec.Method, refusal)
 		}
@@ -26,7 +26,7 @@ func Choose(ctx context.Context, conn *pg.Conn, s Subject, wasAuto bool) (method
 	if wasAuto && s.Method == spec.KeyBatch {
 		return s.Method, s.MethodReason, nil
 	}
-	refusal, err := refuseTrigger(ctx, conn, s)
+	refusal, err := refuseTrigger(ctx, site.Conn, s)
 	if refusal != nil {
 		return spec.KeyBatch, "triggers are ruled out: " + pg.Cause(refusal.Error()), nil
 	}
@@ -43,17 +43,17 @@ func (s Subject) CheckKey() error {
 	return nil
 }
 
-func refuse(ctx context.Context, conn *pg.Conn, method spec.Method, s Subject) (refusal, err error) {
+func (site Site) refuse(ctx context.Context, method spec.Method, s Subject) (refusal, err error) {
 	s.Method = method
 	switch {
 	case s.CheckKey() != nil:
 		return errNoKey, nil
 	case method == spec.Trigger:
-		refusal, err = refuseTrigger(ctx, conn, s)
+		refusal, err = refuseTrigger(ctx, site.Conn, s)
 	case method == spec.CDC:
-		refusal, err = refuseCDC(ctx, conn, s)
+		refusal, err = refuseCDC(ctx, site.Conn, site.Policy, s)
 	case method.UsesCursor():
-		return refuseCursor(ctx, conn, s)
+		return refuseCursor(ctx, site.Conn, s)
 	}
 	if refusal != nil {
 		refusal = fmt.Errorf("%w. Method %q needs only SELECT", refusal, spec.KeyBatch)

@@ -81,13 +81,15 @@ func (p published) fault(s Subject) string {
 	return ""
 }
 
-func refuseCDC(ctx context.Context, conn *pg.Conn, s Subject) (refusal, err error) {
+func refuseCDC(ctx context.Context, conn *pg.Conn, policy catalog.Policy, s Subject) (refusal, err error) {
 	var level, keep, database string
-	var standby, replicates, creates bool
+	var standby, replicates, creates, room bool
 	err = conn.QueryRow(ctx, `select current_setting('wal_level'), current_setting('max_slot_wal_keep_size'), current_database(), pg_is_in_recovery(),
 			-- Managed services grant the right through a role.
 			(select rolreplication or rolsuper from pg_roles where rolname = current_user) or coalesce(pg_has_role(to_regrole('rds_replication'), 'usage'), false),
-			has_database_privilege(current_database(), 'create')`).Scan(&level, &keep, &database, &standby, &replicates, &creates)
+			has_database_privilege(current_database(), 'create'),
+			(select count(*) < current_setting('max_replication_slots')::int from pg_replication_slots where slot_name <> $1)`,
+		slotName(policy)).Scan(&level, &keep, &database, &standby, &replicates, &creates, &room)
 	switch {
 	case err != nil:
 		return nil, err
@@ -98,6 +100,8 @@ func refuseCDC(ctx context.Context, conn *pg.Conn, s Subject) (refusal, err erro
 	case keep == "-1":
 		return fmt.Errorf("max_slot_wal_keep_size is unlimited on database %q, so an unread slot could fill its disk. "+
 			"Run there: ALTER SYSTEM SET max_slot_wal_keep_size = '10GB', then SELECT pg_reload_conf()", conn.Database), nil
+	case !room:
+		return fmt.Errorf("database %q has no free slot. Raise max_replication_slots and restart, or drop a slot that is not needed", conn.Database), nil
 	case !replicates:
 		return fmt.Errorf("role %s may not use slots on database %q. Run there: ALTER ROLE %[1]s REPLICATION", conn.Role(), conn.Database), nil
 	case !creates:

@@ -59,11 +59,8 @@ func ensureSlot(ctx context.Context, conn *pg.Conn, name string) error {
 		return err
 	}
 	err = conn.Run(ctx, fmt.Sprintf("set local statement_timeout = '%s'; select pg_create_logical_replication_slot('%s', 'pgoutput')", slotPatience, name))
-	switch pg.Code(err) {
-	case pgerrcode.QueryCanceled:
+	if pg.Code(err) == pgerrcode.QueryCanceled {
 		return fmt.Errorf("a new slot must wait for all writing transactions on the server, and one outlasted %s. End it (see pg_stat_activity and pg_prepared_xacts), or try again later", slotPatience)
-	case pgerrcode.ConfigurationLimitExceeded:
-		return fmt.Errorf("%w. Raise max_replication_slots and restart, or drop a slot that is not needed", err)
 	}
 	return err
 }

@@ -119,7 +119,7 @@ func TestASplitReadHasEveryRowOnce(t *testing.T) {
 	for column, values := range map[string]string{
 		"":          "(null::int)",
 		"int8":      "(null), (-9223372036854775808), (9223372036854775807)",
-		"smallint":  "(null::int), (7)",
+		"smallint":  "(null::int), (-32768), (32767)",
 		"date":      "(null), ('infinity'), ('-infinity'), ('4000-01-01 BC'), ('5000000-01-01'), ('2020-01-01')",
 		"timestamp": "(null), ('infinity'), ('2020-01-01'), ('2020-01-01 00:00:00.000003')",
 		"time":      "(null), ('00:00'), ('24:00'), ('12:00')",

@@ -61,7 +61,7 @@ func TestTheDocumentedGrantsAreEnough(t *testing.T) {
 }
 
 // remedy is the statement that an error says to run.
-var remedy = regexp.MustCompile(`Run there: ([^(]*?)(\. |$| \()`)
+var remedy = regexp.MustCompile(`[Rr]un there: ([^(]*?)(\. |$| \()`)
 
 // Starting with no privilege, running what each error says must lead to success.
 func TestEachMissingPrivilegeGivesTheStatementThatGrantsIt(t *testing.T) {

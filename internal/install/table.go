@@ -75,7 +75,7 @@ func (e *Ends) checkSource(ctx context.Context, s *capture.Subject, old *catalog
 	if err := read.CheckSplit(s.Spec, s.Source); err != nil {
 		return err
 	}
-	if s.Method, s.MethodReason, err = capture.Choose(ctx, e.Source, *s, old != nil && old.Ready && old.Spec.Method == spec.Auto); err != nil {
+	if s.Method, s.MethodReason, err = e.site().Choose(ctx, *s, old != nil && old.Ready && old.Spec.Method == spec.Auto); err != nil {
 		return err
 	}
 	// A view can fail for reasons that its own privileges do not show.

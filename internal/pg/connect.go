@@ -35,6 +35,12 @@ func (c Config) parse() (*pgx.ConnConfig, error) {
 	if err != nil || strings.Contains(config.Host+config.Database, "@") {
 		return nil, errBadURL
 	}
+	// Another scheme's URL reads as one keyword, which would leave us on the default server.
+	for name := range config.RuntimeParams {
+		if strings.ContainsAny(name, ":/@") {
+			return nil, errBadURL
+		}
+	}
 	if c.Password != "" {
 		config.Password = c.Password
 	}
