@@ -1,0 +1,62 @@
+//go:build unix
+
+package main
+
+import (
+	"time"
+
+	"terraform-provider-replication/internal/dev/rig"
+	"terraform-provider-replication/internal/pgtest"
+)
+
+func (b *bench) catchUp() {
+	// The triggers are in a database of their own, so that their queue is not in the WAL that the others decode.
+	triggered, logged := b.source(), b.source()
+	trigger, cdc, peer := b.replica(triggered, `method = "trigger"`), b.replica(logged, `method = "cdc"`), b.subscribe(logged, true)
+	trigger.Apply()
+	cdc.Apply()
+	b.load(peer)
+	for round := range *rounds {
+		for _, w := range []struct {
+			name         string
+			write        func(*pgtest.DB)
+			trigger, cdc float64
+		}{
+			{"scattered", func(db *pgtest.DB) { oneRowUpdates(db, *rows/10, *rows) }, 2, 2},
+			{"hot", func(db *pgtest.DB) { oneRowUpdates(db, *rows/10, *rows/300) }, 20, 5},
+			{"bulk", func(db *pgtest.DB) { bulkUpdate(db, *rows/6, round) }, 2, 2},
+		} {
+			w.write(triggered)
+			byTrigger := b.sync(trigger, "`trigger` catch-up")
+
+			// Both slots get past the WAL that is not theirs.
+			b.drain(peer)
+			b.settle()
+			b.drain(peer)
+			b.sync(cdc, "")
+			b.sync(cdc, "")
+			w.write(logged)
+			var byCDC, subscribed time.Duration
+			inTurn(round, func() { byCDC = b.sync(cdc, "`cdc` catch-up") }, func() { subscribed = b.drain(peer) })
+			b.faster("Catch-up, "+w.name+", `trigger`", w.trigger, byTrigger, subscribed)
+			b.faster("Catch-up, "+w.name+", `cdc`", w.cdc, byCDC, subscribed)
+		}
+	}
+	b.sync(cdc, "")
+	trigger.target.WantEqual(triggered, "t")
+	cdc.target.WantEqual(logged, "t")
+	b.unsubscribe(peer)
+	b.retire(trigger)
+	b.retire(cdc)
+	b.drop(triggered, logged)
+}
+
+// sync times the sync command, and records its memory if it has a name.
+func (b *bench) sync(r replica, name string) time.Duration {
+	var result rig.Result
+	took := b.timed(func() { result = r.Must(rig.Name, "sync", "bench") })
+	if name != "" {
+		b.memory(name, result)
+	}
+	return took
+}

@@ -1,0 +1,50 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"terraform-provider-replication/internal/dev/rig"
+)
+
+func (b *bench) firstLoad() {
+	source := b.source()
+	for round := range *rounds {
+		var ours, subscribed, dumped, floor time.Duration
+		inTurn(round, func() {
+			r := b.replica(source, "")
+			var result rig.Result
+			ours = b.timed(func() { result = r.Apply() })
+			b.memory("first load", result)
+			r.target.WantEqual(source, "t")
+			b.retire(r)
+		}, func() {
+			s := b.subscribe(source, false)
+			subscribed = b.load(s)
+			b.unsubscribe(s)
+		}, func() {
+			r := b.replica(source, "")
+			dumped = b.timed(func() {
+				r.Must("sh", "-c", `"$0" -t t "$REPLICATION_DATABASE_SOURCE" | "$1" -Xq "$REPLICATION_DATABASE_TARGET"`, b.Source.Tool("pg_dump"), b.Target.Tool("psql"))
+			})
+			r.target.WantEqual(source, "t")
+			b.drop(r.target)
+		}, func() {
+			file, target := filepath.Join(b.Source.Dir(), "rows"), b.Target.Database(b)
+			source.Exec(fmt.Sprintf("copy t to '%s' (format binary)", file))
+			target.Exec(strings.Replace(createTable, "primary key", "not null", 1))
+			floor = b.timed(func() {
+				target.Exec(fmt.Sprintf("copy t from '%s' (format binary); set maintenance_work_mem = '256MB'; alter table t add primary key (id)", file))
+			})
+			b.drop(target)
+		})
+		b.faster("First load, against a default subscription", 2, ours, subscribed)
+		b.faster("First load, against `pg_dump` into `psql`", 1.6, ours, dumped)
+		b.faster("First load, against the target loading a local file", 0.9, ours, floor)
+	}
+	b.drop(source)
+}

@@ -1,0 +1,101 @@
+//go:build unix
+
+// Command bench times the real binary beside built-in logical replication, and prints the ratios.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"terraform-provider-replication/internal/dev/rig"
+	"terraform-provider-replication/internal/pgtest"
+)
+
+var (
+	rows   = flag.Int("rows", 3_000_000, "rows in the table; the changes scale with it")
+	rounds = flag.Int("rounds", 3, "rounds of each measurement")
+	only   = flag.String("only", "", "run the groups that match this `regexp`: load, catchup, scan, writers")
+)
+
+// Durability stays on. The rest is a small production server's, and the same for the peers.
+var settings = []string{"shared_buffers = 2GB", "max_wal_size = 16GB", "checkpoint_timeout = 1h", "autovacuum = off"}
+
+type bench struct {
+	*rig.Program
+	pgtest.Pair
+	home rig.Home
+	// template holds the table.
+	template string
+	figures  []*figure
+}
+
+func main() {
+	flag.Parse()
+	rig.Main(func(p *rig.Program) int {
+		b := &bench{Program: p, home: rig.Install(p)}
+		b.Source, b.Target = b.server(slices.Concat(settings, pgtest.Logical)), b.server(settings)
+		db := b.Source.Database(b)
+		fmt.Printf("PostgreSQL %s, %d rows, %d rounds\n", db.Text("show server_version"), *rows, *rounds)
+		db.Exec(createTable + fmt.Sprintf(fillTable, *rows))
+		db.Exec("vacuum (freeze, analyze) t")
+		db.Close()
+		b.template = db.Name
+		for _, group := range []struct {
+			name string
+			run  func()
+		}{{"load", b.firstLoad}, {"catchup", b.catchUp}, {"scan", b.scans}, {"writers", b.writers}} {
+			if regexp.MustCompile(*only).MatchString(group.name) {
+				group.run()
+			}
+		}
+		b.print()
+		return 0
+	})
+}
+
+func (b *bench) server(settings []string) *pgtest.Server {
+	server, err := pgtest.Start(pgtest.Options{Settings: settings})
+	pgtest.Must(b, err)
+	b.Cleanup(server.Close)
+	return server
+}
+
+// source is a new database with the table.
+func (b *bench) source() *pgtest.DB { return b.Source.Database(b, "template", b.template) }
+
+func (b *bench) drop(databases ...*pgtest.DB) {
+	for _, db := range databases {
+		db.Close()
+		db.Server.Connect(b, "postgres", "postgres").Exec("drop database " + db.Name + " with (force)")
+	}
+}
+
+// settle keeps the writes of one measurement out of the next.
+func (b *bench) settle() {
+	for _, server := range []*pgtest.Server{b.Source, b.Target} {
+		db := server.Connect(b, "postgres", "postgres")
+		db.Exec("checkpoint")
+		db.Close()
+	}
+}
+
+// replica is table t under a policy, ready to be applied.
+type replica struct {
+	*rig.Rig
+	target *pgtest.DB
+}
+
+func (b *bench) replica(source *pgtest.DB, attributes string) replica {
+	r := replica{target: b.Target.Database(b)}
+	r.Rig = b.home.New(b, source, r.target)
+	r.Configure("bench", "", "source_table = \"t\"\n"+attributes)
+	r.Require()
+	return r
+}
+
+func (b *bench) retire(r replica) {
+	r.Destroy()
+	b.drop(r.target)
+}
