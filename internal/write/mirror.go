@@ -134,12 +134,25 @@ func (w *Mirror) updatable() []schema.Field {
 	return fields
 }
 
-// changed matches a target row t to its incoming row s, if they differ. Images are compared because
-// json has no =, and = would miss a change from 1.0 to 1.00.
+// changed matches a target row t to its incoming row s, if they differ.
 func (w *Mirror) changed() string {
-	fields := w.updatable()
-	return fmt.Sprintf("%s and not record_image_eq(row(%s), row(%s))", w.sameKey(w.mapping.Target.Equal),
-		strings.Join(schema.Each(fields, schema.Field.Stored), ", "), strings.Join(schema.Each(fields, given), ", "))
+	return w.sameKey(w.mapping.Target.Equal) + " and " + differ(w.updatable())
+}
+
+// differ holds if rows t and s differ in any of the fields. Where = is not exact, images are compared: json has
+// no =, and = would miss a change from 1.0 to 1.00. They come last, as building them costs more than the rest.
+func differ(fields []schema.Field) string {
+	var terms []string
+	var inexact []schema.Field
+	for _, f := range fields {
+		if f.Target.Exact() {
+			terms = append(terms, f.Stored()+" is distinct from "+given(f))
+		} else {
+			inexact = append(inexact, f)
+		}
+	}
+	return fmt.Sprintf("(%s)", strings.Join(append(terms, fmt.Sprintf("not record_image_eq(row(%s), row(%s))",
+		strings.Join(schema.Each(inexact, schema.Field.Stored), ", "), strings.Join(schema.Each(inexact, given), ", "))), " or "))
 }
 
 // absent holds for an incoming row s that the target lacks. Without a key, only such rows come.
