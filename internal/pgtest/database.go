@@ -144,7 +144,17 @@ func (db *DB) Await(sql, want string) {
 // Checksum digests a table's rows by their text, a way that the product does not use.
 func (db *DB) Checksum(table string) string {
 	db.t.Helper()
-	return db.Text("select count(*), sum(('x' || left(md5(whole_row::text), 15))::bit(60)::int8) from (select * from " + table + ") whole_row")
+	return db.Text(checksumSQL(table))
+}
+
+func checksumSQL(table string) string {
+	return "select count(*), sum(('x' || left(md5(whole_row::text), 15))::bit(60)::int8) from (select * from " + table + ") whole_row"
+}
+
+// WantChecksum fails unless Checksum is want.
+func (db *DB) WantChecksum(table, want string) {
+	db.t.Helper()
+	db.Want(checksumSQL(table), want)
 }
 
 // WantEqual fails unless each table has the same rows as on source.

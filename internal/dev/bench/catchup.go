@@ -44,8 +44,9 @@ func (b *bench) catchUp() {
 	}
 	b.sync(cdc, "")
 	trigger.target.WantEqual(triggered, "t")
-	cdc.target.WantEqual(logged, "t")
-	b.unsubscribe(peer)
+	want := logged.Checksum("t")
+	cdc.target.WantChecksum("t", want)
+	b.unsubscribe(peer, want)
 	b.retire(trigger)
 	b.retire(cdc)
 	b.drop(triggered, logged)

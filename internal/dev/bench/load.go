@@ -13,6 +13,7 @@ import (
 
 func (b *bench) firstLoad() {
 	source := b.source()
+	want := source.Checksum("t")
 	for round := range *rounds {
 		var ours, subscribed, dumped, floor time.Duration
 		inTurn(round, func() {
@@ -20,18 +21,18 @@ func (b *bench) firstLoad() {
 			var result rig.Result
 			ours = b.timed(func() { result = r.Apply() })
 			b.memory("first load", result)
-			r.target.WantEqual(source, "t")
+			r.target.WantChecksum("t", want)
 			b.retire(r)
 		}, func() {
 			s := b.subscribe(source, false)
 			subscribed = b.load(s)
-			b.unsubscribe(s)
+			b.unsubscribe(s, want)
 		}, func() {
 			r := b.replica(source, "")
 			dumped = b.timed(func() {
 				r.Must("sh", "-c", `"$0" -t t "$REPLICATION_DATABASE_SOURCE" | "$1" -Xq "$REPLICATION_DATABASE_TARGET"`, b.Source.Tool("pg_dump"), b.Target.Tool("psql"))
 			})
-			r.target.WantEqual(source, "t")
+			r.target.WantChecksum("t", want)
 			b.drop(r.target)
 		}, func() {
 			file, target := filepath.Join(b.Source.Dir(), "rows"), b.Target.Database(b)

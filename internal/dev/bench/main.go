@@ -20,7 +20,7 @@ var (
 )
 
 // Durability stays on. The rest is a small production server's, and the same for the peers.
-var settings = []string{"shared_buffers = 2GB", "max_wal_size = 16GB", "checkpoint_timeout = 1h", "autovacuum = off"}
+var settings = []string{"shared_buffers = 2GB", "min_wal_size = 4GB", "max_wal_size = 16GB", "checkpoint_timeout = 1h", "autovacuum = off"}
 
 type bench struct {
 	*rig.Program
@@ -42,6 +42,7 @@ func main() {
 		db.Exec("vacuum (freeze, analyze) t")
 		db.Close()
 		b.template = db.Name
+		b.warmUp()
 		for _, group := range []struct {
 			name string
 			run  func()
@@ -60,6 +61,15 @@ func (b *bench) server(settings []string) *pgtest.Server {
 	pgtest.Must(b, err)
 	b.Cleanup(server.Close)
 	return server
+}
+
+// warmUp has the target make its WAL files and touch its memory, which would otherwise slow whoever goes first.
+func (b *bench) warmUp() {
+	source := b.source()
+	r := b.replica(source, "")
+	r.Apply()
+	b.retire(r)
+	b.drop(source)
 }
 
 // source is a new database with the table.

@@ -47,8 +47,8 @@ func (b *bench) drain(s subscription) time.Duration {
 	return b.runUntil(s, "select account = "+mark+" from t where id = 1")
 }
 
-func (b *bench) unsubscribe(s subscription) {
-	s.target.WantEqual(s.source, "t")
+func (b *bench) unsubscribe(s subscription, checksum string) {
+	s.target.WantChecksum("t", checksum)
 	s.target.Exec("drop subscription " + s.target.Name)
 	s.source.Exec("drop publication " + s.target.Name)
 	b.drop(s.target)

@@ -1,0 +1,1 @@
+terraform import replication_policy.shop target/shop

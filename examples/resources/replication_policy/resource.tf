@@ -1,0 +1,3 @@
+resource "replication_policy" "shop" {
+  name = "shop"
+}

@@ -1,0 +1,1 @@
+terraform import replication_table.orders target/shop/public.orders

@@ -1,0 +1,30 @@
+package provider_test
+
+import (
+	"regexp"
+	"testing"
+
+	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
+)
+
+func TestStatusReportsLagAndBacklog(t *testing.T) {
+	w := newWorld(t, orders)
+	const status, prefix = "data.replication_status.s", "tables.public.orders."
+	config := w.orders("") + `data "replication_status" "s" {
+		policy     = replication_policy.p.id
+		depends_on = [replication_table.t]
+	}`
+	w.run(resource.TestStep{
+		Config: config,
+		Check: resource.ComposeTestCheckFunc(
+			resource.TestCheckResourceAttr(status, "healthy", "true"),
+			resource.TestMatchResourceAttr(status, "lag_seconds", regexp.MustCompile(`^\d+(\.\d+)?$`)),
+			resource.TestMatchResourceAttr(status, "last_sync_at", regexp.MustCompile(`^2\d{3}-.*Z$`)),
+			resource.TestCheckResourceAttr(status, prefix+"state", "ready"),
+			resource.TestCheckResourceAttr(status, prefix+"rows_loaded", "100"),
+			resource.TestCheckResourceAttr(status, prefix+"pending_changes", "0")),
+	}, resource.TestStep{
+		PreConfig: w.onSource("delete from orders where id <= 7"), Config: config,
+		Check: resource.TestCheckResourceAttr(status, prefix+"pending_changes", "7"),
+	})
+}

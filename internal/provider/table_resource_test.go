@@ -1,0 +1,114 @@
+package provider_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
+	"github.com/hashicorp/terraform-plugin-testing/plancheck"
+	"github.com/hashicorp/terraform-plugin-testing/terraform"
+
+	"terraform-provider-replication/internal/pgtest"
+)
+
+func (w world) equal(tables ...string) resource.TestCheckFunc {
+	return func(*terraform.State) error {
+		w.target.WantEqual(w.source, tables...)
+		return nil
+	}
+}
+
+func (w world) onSource(sql string) func() { return func() { w.source.Exec(sql) } }
+
+func TestATableIsLoadedImportedAndDestroyed(t *testing.T) {
+	w := newWorld(t, orders)
+	w.run(resource.TestStep{
+		Config: w.orders(""),
+		Check: resource.ComposeTestCheckFunc(w.equal("orders"),
+			resource.TestCheckResourceAttr(table, "id", "target/shop/public.orders"),
+			resource.TestCheckResourceAttr(table, "effective_method", "trigger"),
+			resource.TestCheckResourceAttr(table, "drift.#", "0")),
+	}, resource.TestStep{
+		ResourceName: policy, ImportState: true, ImportStateVerify: true,
+	}, resource.TestStep{
+		ResourceName: table, ImportState: true, ImportStateVerify: true, ImportStateVerifyIgnore: []string{"source_table"},
+	}, resource.TestStep{
+		PreConfig: w.onSource("update orders set total = total"), Config: w.orders(""), PlanOnly: true,
+	})
+	w.target.WantEqual(w.source, "orders")
+}
+
+func TestEachTableAttributeUpdatesInPlace(t *testing.T) {
+	w := newWorld(t, orders)
+	steps := []resource.TestStep{{Config: w.orders("")}}
+	for _, attributes := range []string{
+		`method = "key_batch"`,
+		`method = "cdc"; key_columns = ["ID"]`,
+		`method = "modified_at"; cursor = "changed"; recheck = "24h"`,
+		`method = "modified_at"; cursor = "changed"; install_watermark = true`,
+		`method = "Full Table"; parallelism = 2; partition_column = "id"`,
+	} {
+		steps = append(steps, resource.TestStep{
+			PreConfig: w.onSource("delete from orders where id = (select max(id) from orders)"),
+			Config:    w.orders(attributes), ConfigPlanChecks: updatesTable, Check: w.equal("orders"),
+		})
+	}
+	w.run(append(steps,
+		resource.TestStep{Config: w.orders("paused = true"), ConfigPlanChecks: updatesTable},
+		resource.TestStep{Config: w.orders(`target_table = "copy.orders"`), ConfigPlanChecks: plans(table, plancheck.ResourceActionReplace)})...)
+	w.target.WantChecksum("copy.orders", w.source.Checksum("orders"))
+}
+
+func TestAnotherSpellingReplacesNothing(t *testing.T) {
+	w := newWorld(t, orders)
+	w.run(resource.TestStep{Config: w.orders("")}, resource.TestStep{
+		Config:           strings.Replace(w.config(`max_backlog = "1000 MB"; target = "TARGET"`, `source_table = " Public . \"orders\" "; method = "AUTO"`), `"shop"`, `"Shop"`, 1),
+		ConfigPlanChecks: updatesTable,
+	})
+}
+
+func TestDriftPlansAnUpdateThatMendsIt(t *testing.T) {
+	w := newWorld(t, orders)
+	w.run(resource.TestStep{Config: w.orders("")}, resource.TestStep{
+		PreConfig:    w.onSource("alter table orders disable trigger all; delete from orders where id = 5"),
+		RefreshState: true, ExpectNonEmptyPlan: true,
+		Check: resource.TestMatchResourceAttr(table, "drift.0", says("trigger is disabled")),
+	}, resource.TestStep{
+		Config: w.orders(""), ConfigPlanChecks: updatesTable, Check: w.equal("orders"),
+	})
+}
+
+func TestBadConfigurationsFailBeforeAnyConnection(t *testing.T) {
+	w := newWorld(t, "")
+	var steps []resource.TestStep
+	for _, c := range []struct{ policy, table, phrase string }{
+		{"", `source_table = "Order Lines"`, "needs double quotes"},
+		{"", `source_table = "t"; method = "magic"`, "is not a method"},
+		{"", `source_table = "t"; method = "modified_at"`, "needs a cursor"},
+		{"", `source_table = "t"; key_columns = ["a, b"]`, "one column to a string"},
+		{`max_backlog = "1,5GB"`, `source_table = "t"`, "is not a size"},
+		{`source = "postgres://db/shop"`, `source_table = "t"`, "not a URL"},
+	} {
+		steps = append(steps, resource.TestStep{Config: required + resources(c.policy, c.table), PlanOnly: true, ExpectError: says(c.phrase)})
+	}
+	w.run(steps...)
+}
+
+func TestRefusalsReachTheUserAndTaintNothing(t *testing.T) {
+	w := newWorld(t, orders)
+	w.target.Exec("create table taken (id int primary key, total numeric, changed timestamptz); insert into taken values (1)")
+	good := resources("", `source_table = "orders"`)
+	w.run(resource.TestStep{
+		Config:      providerBlock(strings.Replace(w.source.URL(), pgtest.Password, "wrong", 1), w.target.URL()) + good,
+		ExpectError: says(`database "source"`, "password authentication failed", "Correct the user or password"),
+	}, resource.TestStep{
+		Config: w.config("", `source_table = "\"Orders\""`), ExpectError: says(`public."Orders"`, "no such table", "has public.orders"),
+	}, resource.TestStep{
+		Config: providerBlock(w.source.NewRole().URL(), w.target.URL()) + good, ExpectError: says("public.orders", "GRANT SELECT ON public.orders"),
+	}, resource.TestStep{
+		Config: w.orders(`target_table = "taken"`), ExpectError: says("public.orders", "already has rows", "Empty or drop it"),
+	}, resource.TestStep{
+		PreConfig: w.source.WantNothingOfOurs, Config: w.orders(""), ConfigPlanChecks: plans(table, plancheck.ResourceActionCreate),
+	})
+	w.target.Want("select id from taken", "1")
+}
