@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
@@ -19,6 +20,7 @@ func (s *Session) readWAL(ctx context.Context, tx *read.Tx, subjects []Subject) 
 	records := make([]record, len(subjects))
 	decoder := newDecoder(tx.Snapshot)
 	sets := make([]*keySet, len(subjects))
+	from := uint64(math.MaxUint64)
 	for i, subject := range subjects {
 		r := &records[i]
 		r.signature, r.slot = schema.Sign(subject.Source.Stamp(), states[i].Version), s.slot.Confirmed
@@ -30,7 +32,7 @@ func (s *Session) readWAL(ctx context.Context, tx *read.Tx, subjects []Subject) 
 		case s.purpose == Loading:
 			r.vague = "its load was resumed"
 		default:
-			sets[i] = decoder.watch(subject)
+			sets[i], from = decoder.watch(subject), min(from, old.Slot)
 		}
 	}
 	if s.purpose == Loading || !s.slot.Usable || tx.Standby || !states[0].Sound {
@@ -46,7 +48,10 @@ func (s *Session) readWAL(ctx context.Context, tx *read.Tx, subjects []Subject) 
 	}
 	// A stretch that the server cannot decode would hold the slot for ever. It is skipped like any other loss.
 	skipped := ""
-	switch err := s.decode(ctx, conn, decoder, end); {
+	if !s.Stream.replay(ctx, tx.Incarnation, decoder, from, end) {
+		err = s.decode(ctx, conn, decoder, end)
+	}
+	switch {
 	case err == nil:
 		end = max(decoder.reached(end), s.slot.Confirmed)
 	case pg.Code(err) != "" && !conn.IsClosed():

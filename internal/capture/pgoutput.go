@@ -63,8 +63,7 @@ func (d *decoder) message(data []byte) error {
 		d.xid = d.snapshot.Widen(m.uint32())
 		d.held = d.held || !d.snapshot.Sees(d.xid)
 	case 'C':
-		m.take(9) // flags, start LSN
-		if end := uint64(m.uint32())<<32 | uint64(m.uint32()); !d.held {
+		if end := m.commitEnd(); !d.held {
 			d.lastVisible = end
 		}
 	case 'R':
@@ -167,6 +166,12 @@ func (m *message) take(n int) []byte {
 func (m *message) byte() byte     { return m.take(1)[0] }
 func (m *message) uint16() uint16 { return binary.BigEndian.Uint16(m.take(2)) }
 func (m *message) uint32() uint32 { return binary.BigEndian.Uint32(m.take(4)) }
+
+// commitEnd reads the place in the WAL just after a commit.
+func (m *message) commitEnd() uint64 {
+	m.take(9) // flags, start LSN
+	return uint64(m.uint32())<<32 | uint64(m.uint32())
+}
 
 func (m *message) text() string {
 	text := string(m.take(bytes.IndexByte(m.rest, 0)))

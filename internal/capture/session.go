@@ -37,6 +37,9 @@ type Session struct {
 	cursors  map[int64]cursorReading
 	slot     slot
 	snapshot pg.Snapshot
+
+	// Stream, if set, saves reading the slot for as long as it is whole.
+	Stream *Stream
 }
 
 // Open reads what must be known before the snapshot. The lease must have a second connection to the source.
@@ -125,13 +128,9 @@ const scheduledRotation = 256 << 10
 // waiting lists the policy's tables that took no part and should still find their changes in the slot.
 func (s *Session) Acknowledge(ctx context.Context, subjects []Subject, done []Nomination, waiting []catalog.Table) error {
 	var consumers []string
-	var slots []uint64
 	for i, n := range done {
 		if n.queued && (n.unacknowledged || !n.Idle() || s.purpose == Explicit) {
 			consumers = append(consumers, subjects[i].Consumer())
-		}
-		if n.Next.Slot != 0 {
-			slots = append(slots, n.Next.Slot)
 		}
 	}
 	if len(consumers) > 0 {
@@ -143,13 +142,24 @@ func (s *Session) Acknowledge(ctx context.Context, subjects []Subject, done []No
 			return fmt.Errorf("pruning the queue on database %q: %w", s.conn.Database, err)
 		}
 	}
+	return s.advanceSlot(ctx, s.Reached(done, waiting))
+}
+
+// Reached is the place in the WAL before which no table needs the slot, or 0.
+func (s *Session) Reached(done []Nomination, waiting []catalog.Table) uint64 {
+	var slots []uint64
+	for _, n := range done {
+		if n.Next.Slot != 0 {
+			slots = append(slots, n.Next.Slot)
+		}
+	}
 	if len(slots) == 0 || !s.slot.Usable || s.purpose == Loading {
-		return nil
+		return 0
 	}
 	for _, t := range waiting {
 		if t.Method == spec.CDC && t.Position != nil && t.Position.Slot >= s.slot.Confirmed {
 			slots = append(slots, t.Position.Slot)
 		}
 	}
-	return s.advanceSlot(ctx, slices.Min(slots))
+	return slices.Min(slots)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -16,16 +17,17 @@ type Policy struct {
 	Spec           spec.Policy
 	SourceIdentity string
 	Halted         string
+	NextSyncAt     *time.Time
 }
 
 // Lock names the advisory lock that keeps runs, and changes to what they read, from overlapping.
 func (p Policy) Lock() string { return "policy/" + p.UID }
 
-const selectPolicies = "select id::text, definition, source_identity, halted from replication.policies "
+const selectPolicies = "select id::text, definition, source_identity, halted, next_sync_at from replication.policies "
 
 // Policy reads one policy, or returns a *NotFoundError.
 func (c Catalog) Policy(ctx context.Context, name string) (Policy, error) {
-	policies, err := c.policies(ctx, name)
+	policies, err := c.policies(ctx, "where name = $1", name)
 	if err != nil {
 		return Policy{}, err
 	}
@@ -37,14 +39,17 @@ func (c Catalog) Policy(ctx context.Context, name string) (Policy, error) {
 	return policies[0], nil
 }
 
-// Policies reads every policy, in order of name.
-func (c Catalog) Policies(ctx context.Context) ([]Policy, error) { return c.policies(ctx, "") }
+// Policies reads, in order of name, the policies that call this database what the connection does.
+// One database may be defined under several names.
+func (c Catalog) Policies(ctx context.Context) ([]Policy, error) {
+	return c.policies(ctx, "where definition ->> 'target' = $1 order by name", c.Conn.Database)
+}
 
-func (c Catalog) policies(ctx context.Context, name string) ([]Policy, error) {
+func (c Catalog) policies(ctx context.Context, clause, value string) ([]Policy, error) {
 	if exists, err := c.Exists(ctx); err != nil || !exists {
 		return nil, err
 	}
-	rows, _ := c.Conn.Query(ctx, selectPolicies+"where $1 in (name, '') order by name", name)
+	rows, _ := c.Conn.Query(ctx, selectPolicies+clause, value)
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[Policy])
 }
 
@@ -52,9 +57,9 @@ func (c Catalog) policies(ctx context.Context, name string) ([]Policy, error) {
 var ErrExists = errors.New("already exists")
 
 // AddPolicy stores a new policy, or returns ErrExists.
-func (c Catalog) AddPolicy(ctx context.Context, p spec.Policy, sourceIdentity string) error {
-	tag, err := c.Conn.Exec(ctx, `insert into replication.policies (name, definition, source_identity)
-		values ($1, $2, $3) on conflict do nothing`, p.Name, p, sourceIdentity)
+func (c Catalog) AddPolicy(ctx context.Context, p Policy) error {
+	tag, err := c.Conn.Exec(ctx, `insert into replication.policies (name, definition, source_identity, next_sync_at)
+		values ($1, $2, $3, $4) on conflict do nothing`, p.Spec.Name, p.Spec, p.SourceIdentity, p.NextSyncAt)
 	if err == nil && tag.RowsAffected() == 0 {
 		return ErrExists
 	}
@@ -63,8 +68,8 @@ func (c Catalog) AddPolicy(ctx context.Context, p spec.Policy, sourceIdentity st
 
 // SavePolicy overwrites a stored policy.
 func (c Catalog) SavePolicy(ctx context.Context, p Policy) error {
-	_, err := c.Conn.Exec(ctx, "update replication.policies set definition = $2, source_identity = $3, halted = $4 where id = $1",
-		p.UID, p.Spec, p.SourceIdentity, p.Halted)
+	_, err := c.Conn.Exec(ctx, "update replication.policies set definition = $2, source_identity = $3, halted = $4, next_sync_at = $5 where id = $1",
+		p.UID, p.Spec, p.SourceIdentity, p.Halted, p.NextSyncAt)
 	return err
 }
 

@@ -73,6 +73,15 @@ func (c Catalog) SavePositions(ctx context.Context, syncedAt time.Time, advances
 	return c.Conn.SendBatch(ctx, batch).Close()
 }
 
+// AddCounts records rows that were written without moving the table's position, in the open transaction.
+func (c Catalog) AddCounts(ctx context.Context, t Table, written Counts) error {
+	batch := &pgx.Batch{}
+	batch.Queue("savepoint positions")
+	batch.Queue(`update replication.positions set rows_inserted = rows_inserted + $2, rows_updated = rows_updated + $3, rows_deleted = rows_deleted + $4
+		where table_id = $1`, t.ID, written.Inserted, written.Updated, written.Deleted)
+	return c.Conn.SendBatch(ctx, batch).Close()
+}
+
 // Distrust makes the next run of each table compare content, whatever its position says.
 func (c Catalog) Distrust(ctx context.Context, tables ...Table) error {
 	ids := make([]int64, len(tables))

@@ -21,7 +21,11 @@ type Table struct {
 	Method       spec.Method
 	MethodReason string
 	Ready        bool
-	LastError    string
+	// Background says that its load is left to a worker.
+	Background bool
+	LastError  string
+	// Resting says that it has failed, and that a worker must not yet try again.
+	Resting bool
 	// Position and SyncedAt are nil until a load starts.
 	Position *Position
 	SyncedAt *time.Time
@@ -41,13 +45,19 @@ type Counts struct {
 // Total is the number of rows written.
 func (c Counts) Total() int64 { return c.Inserted + c.Updated + c.Deleted }
 
+// Add adds other to the counts.
+func (c *Counts) Add(other Counts) {
+	c.Inserted, c.Updated, c.Deleted = c.Inserted+other.Inserted, c.Updated+other.Updated, c.Deleted+other.Deleted
+}
+
 // TableLock names the advisory lock held while a target table is set up, loaded or given up.
 func TableLock(target pg.Name) string { return "table/" + target.String() }
 
 // Consumer names the table among all that read the same source, from any target.
 func (t Table) Consumer() string { return fmt.Sprintf("%s/%d", t.PolicyUID, t.ID) }
 
-const selectTables = `select t.id, t.policy_id::text, y.name, t.definition, t.method, t.method_reason, t.ready, t.last_error,
+const selectTables = `select t.id, t.policy_id::text, y.name, t.definition, t.method, t.method_reason, t.ready, t.background,
+	t.last_error, coalesce(t.retry_at > now(), false),
 	p.position, p.synced_at, coalesce(p.xmin, '0'), coalesce(p.rows_loaded, 0),
 	coalesce(p.rows_inserted, 0), coalesce(p.rows_updated, 0), coalesce(p.rows_deleted, 0)
 	from replication.tables t join replication.policies y on y.id = t.policy_id
@@ -71,22 +81,31 @@ func (c Catalog) Table(ctx context.Context, target pg.Name) (*Table, error) {
 
 // SaveTable stores a table's definition and state, and sets its ID.
 func (c Catalog) SaveTable(ctx context.Context, t *Table) error {
-	return c.Conn.QueryRow(ctx, `insert into replication.tables (policy_id, target_schema, target_table, definition, method, method_reason, ready, last_error)
-		values ($1, $2, $3, $4, $5, $6, $7, $8)
+	return c.Conn.QueryRow(ctx, `insert into replication.tables (policy_id, target_schema, target_table, definition, method, method_reason, ready, last_error, background)
+		values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 		on conflict (target_schema, target_table) do update
-		set definition = $4, method = $5, method_reason = $6, ready = $7, last_error = $8
-		returning id`, t.PolicyUID, t.Spec.Target.Schema, t.Spec.Target.Table, t.Spec, t.Method, t.MethodReason, t.Ready, t.LastError).Scan(&t.ID)
+		set definition = $4, method = $5, method_reason = $6, ready = $7, last_error = $8, background = $9,
+			retry_at = case when $8 <> '' then now() end
+		returning id`, t.PolicyUID, t.Spec.Target.Schema, t.Spec.Target.Table, t.Spec, t.Method, t.MethodReason, t.Ready, t.LastError, t.Background).Scan(&t.ID)
+}
+
+// SetBackground leaves an unfinished load to the workers, or takes it from them. It reports whether that is a change.
+func (c Catalog) SetBackground(ctx context.Context, p Policy, target pg.Name, background bool) (bool, error) {
+	tag, err := c.Conn.Exec(ctx, `update replication.tables set background = $4
+		where policy_id = $1 and target_schema = $2 and target_table = $3 and not ready and background <> $4`, p.UID, target.Schema, target.Table, background)
+	return tag.RowsAffected() > 0, err
 }
 
 // MarkReady ends a table's first load.
 func (c Catalog) MarkReady(ctx context.Context, t Table) error {
 	_, err := c.Conn.Exec(ctx, `with marks as (delete from replication.chunks where table_id = $1 returning rows_copied),
 		loaded as (update replication.positions set rows_loaded = rows_loaded + (select coalesce(sum(rows_copied), 0) from marks) where table_id = $1)
-		update replication.tables set ready = true, last_error = '' where id = $1`, t.ID)
+		update replication.tables set ready = true, background = false, last_error = '', failures = 0, retry_at = null where id = $1`, t.ID)
 	return err
 }
 
-// SetErrors records why tables failed, by ID. An empty text clears the error.
+// SetErrors records why tables failed, by ID, and doubles a worker's wait before it tries them again.
+// An empty text clears both.
 func (c Catalog) SetErrors(ctx context.Context, causes map[int64]string) error {
 	if len(causes) == 0 {
 		return nil
@@ -96,8 +115,10 @@ func (c Catalog) SetErrors(ctx context.Context, causes map[int64]string) error {
 	for id, cause := range causes {
 		ids, texts = append(ids, id), append(texts, pg.Printable(cause))
 	}
-	_, err := c.Conn.Exec(ctx, `update replication.tables t set last_error = e.cause
-		from unnest($1::int8[], $2::text[]) e (id, cause) where t.id = e.id and t.last_error <> e.cause`, ids, texts)
+	_, err := c.Conn.Exec(ctx, `update replication.tables t set last_error = e.cause,
+			failures = case when e.cause = '' then 0 else failures + 1 end,
+			retry_at = case when e.cause <> '' then clock_timestamp() + 2 ^ least(failures, 7) * interval '1 second' end
+		from unnest($1::int8[], $2::text[]) e (id, cause) where t.id = e.id`, ids, texts)
 	return err
 }
 

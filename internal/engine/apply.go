@@ -47,16 +47,19 @@ func (e Engine) applyTable(ctx context.Context, id spec.PolicyID, t spec.Table, 
 			return err
 		}
 		defined, applied.Method = subject, subject.Method
-		if applied.Warning, err = ends.Capture(ctx, subject); err != nil || !subject.Ready {
-			return err
+		switch applied.Warning, err = ends.Capture(ctx, subject); {
+		case err == nil && subject.Ready:
+			err = e.rekey(ctx, ends, subject.Table)
+		case err == nil && t.InitialSync == spec.Background:
+			_, err = ends.Catalog.SetBackground(ctx, policy, t.Target, true)
 		}
-		return e.rekey(ctx, ends, subject.Table)
+		return err
 	})
 	switch {
 	case defined.ID == 0:
 		return applied, err
 	case !defined.Ready:
-		if err == nil {
+		if err == nil && t.InitialSync != spec.Background {
 			err = e.Load(ctx, policy, t.Target)
 		}
 		if err != nil {
@@ -67,7 +70,7 @@ func (e Engine) applyTable(ctx context.Context, id spec.PolicyID, t spec.Table, 
 		return applied, err
 	}
 	// The whole policy runs, to keep its tables at one snapshot. Each answers only for itself.
-	report, err := e.Sync(ctx, policy, Request{})
+	report, err := e.Sync(ctx, policy, Request{Cause: catalog.ByApply})
 	for _, table := range report.Tables {
 		if table.Table == t.Target.String() && table.State == StateFailed {
 			err = errors.New(table.Error)

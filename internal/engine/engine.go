@@ -21,15 +21,21 @@ import (
 type Engine struct {
 	Databases *pg.Databases
 	Progress  progress.Reporter
+	// Helped says that workers will call HelpLoad, so a load need not open readers of its own.
+	Helped bool
+}
+
+func (e Engine) inCatalog(ctx context.Context, policy catalog.Policy, fn func(catalog.Catalog) error) error {
+	return e.Databases.With(ctx, policy.Spec.Target, func(conn *pg.Conn) error { return fn(catalog.Catalog{Conn: conn}) })
 }
 
 // Policies lists the policies of every defined database, by id.
 // If some databases cannot be read it returns the others' policies with the error.
 func (e Engine) Policies(ctx context.Context) ([]catalog.Policy, error) {
-	names := e.Databases.Names()
-	if len(names) == 0 {
-		return nil, fmt.Errorf("no database is defined. Set %s and %s to their URLs", pg.EnvVar(spec.DefaultSource), pg.EnvVar(spec.DefaultTarget))
+	if err := e.Databases.Check(spec.DefaultSource, spec.DefaultTarget); err != nil {
+		return nil, err
 	}
+	names := e.Databases.Names()
 	found, errs := make([][]catalog.Policy, len(names)), make([]error, len(names))
 	var group sync.WaitGroup
 	for i, name := range names {
@@ -38,8 +44,6 @@ func (e Engine) Policies(ctx context.Context) ([]catalog.Policy, error) {
 				found[i], err = catalog.Catalog{Conn: conn}.Policies(ctx)
 				return err
 			})
-			// One database may be defined under several names.
-			found[i] = slices.DeleteFunc(found[i], func(p catalog.Policy) bool { return p.Spec.Target != name })
 		})
 	}
 	group.Wait()

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	"terraform-provider-replication/internal/capture"
@@ -23,10 +25,57 @@ func (e Engine) Load(ctx context.Context, policy catalog.Policy, target pg.Name)
 	return e.whileLoading(ctx, policy, target, e.catchUp)
 }
 
+// LoadInBackground is Load for a worker: a failure is recorded, and tried again later.
+func (e Engine) LoadInBackground(ctx context.Context, policy catalog.Policy, target pg.Name) error {
+	failure := e.Load(ctx, policy, target)
+	if failure == nil || ctx.Err() != nil {
+		return failure
+	}
+	return errors.Join(failure, e.inCatalog(ctx, policy, func(c catalog.Catalog) error {
+		t, err := c.Table(ctx, target)
+		if err != nil || t == nil || !t.Background {
+			return err
+		}
+		return c.SetErrors(ctx, map[int64]string{t.ID: failure.Error()})
+	}))
+}
+
+// HelpLoad copies chunks of a load that another worker leads, in that worker's snapshot.
+// The leader copies whatever a helper leaves.
+func (e Engine) HelpLoad(ctx context.Context, policy catalog.Policy, target pg.Name) error {
+	return install.WithPair(ctx, e.Databases, policy, func(ends *install.Ends) error {
+		t, err := ends.Catalog.Table(ctx, target)
+		if err != nil || t == nil {
+			return err
+		}
+		snapshot, err := ends.Catalog.SharedSnapshot(ctx, *t)
+		if err != nil || snapshot == "" {
+			return err
+		}
+		if err := read.Join(ctx, ends.Source, snapshot); err != nil {
+			return fmt.Errorf("the load's snapshot has ended: %w", err)
+		}
+		bound, err := ends.Bind(ctx, *t)
+		if err != nil {
+			return err
+		}
+		b := bound[0]
+		if b.Err != nil || b.Position == nil || b.Content != b.Position.Content {
+			return b.Err
+		}
+		if err := read.Hold(ctx, ends.Source, b.Source); err != nil {
+			return err
+		}
+		task := e.Progress(target.String()+" load, helping", 0)
+		defer task.Done()
+		return load.Copier{Table: *t, Mapping: b.Mapping, Task: task, Snapshot: snapshot}.Drain(ctx, ends.Source, ends.Target)
+	})
+}
+
 // whileLoading runs step in a pass over the table, unless it has become ready.
 func (e Engine) whileLoading(ctx context.Context, policy catalog.Policy, target pg.Name, step func(context.Context, *pass) error) error {
 	return read.Retry(ctx, read.Patience, func() error {
-		return install.With(ctx, e.Databases, policy, func(ends *install.Ends) error {
+		return install.WithPair(ctx, e.Databases, policy, func(ends *install.Ends) error {
 			if err := ends.Target.Lock(ctx, catalog.TableLock(target)); err != nil {
 				return err
 			}
@@ -57,7 +106,7 @@ func (e Engine) copyTable(ctx context.Context, p *pass) error {
 		return err
 	}
 	resumable := b.Position != nil && b.Position.Content == b.Content
-	l := load.Load{Databases: e.Databases, Source: p.tx, Target: p.Target, Table: b.Table, Mapping: b.Mapping, Progress: e.Progress}
+	l := load.Load{Databases: e.Databases, Source: p.tx, Target: p.Target, Table: b.Table, Mapping: b.Mapping, Progress: e.Progress, Helped: e.Helped}
 
 	// With no position nothing is nominated, and the pass only says what the position would be.
 	b.Position = nil

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/pgtest"
 	"terraform-provider-replication/internal/progress"
 	"terraform-provider-replication/internal/spec"
@@ -16,25 +17,28 @@ const manyRows = "create table t (id int primary key, n int) with (fillfactor = 
 type tripwire struct {
 	progress.Task
 	trip func()
+	hog  *pg.Lease
 }
+
+func (w tripwire) Done() { w.hog.Release() }
 
 func (w tripwire) Add(int64) { w.trip() }
 
 func (w *world) duringLoad(trip func()) {
 	w.engine.Progress = func(label string, total int64) progress.Task {
 		if strings.HasSuffix(label, " load") {
-			return tripwire{progress.Discard(label, total), trip}
+			// With oneAtATime this leaves no connection for a second reader.
+			hog, err := w.engine.Databases.Lease(w.t.Context(), "source", "source")
+			pgtest.Must(w.t, err)
+			return tripwire{progress.Discard(label, total), trip, hog}
 		}
 		return progress.Discard(label, total)
 	}
 }
 
-// oneAtATime gives the table eight chunks, and the policy too few connections to copy two at once.
+// oneAtATime gives the table eight chunks, and the policy three connections to its source.
 func (w *world) oneAtATime(definition spec.Table) spec.Table {
 	w.connect(w.source.URL()+"&pool_max_conns=3", w.target.URL())
-	hog, err := w.engine.Databases.Lease(w.t.Context(), "source")
-	pgtest.Must(w.t, err)
-	w.t.Cleanup(hog.Release)
 	definition.Parallelism = 8
 	return definition
 }

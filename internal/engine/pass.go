@@ -27,6 +27,8 @@ type pass struct {
 	// bound has every table, and items those that can go ahead.
 	bound []install.Bound
 	items []item
+	// quick leaves the positions of idle tables, and the source, to a later pass.
+	quick bool
 }
 
 type item struct {
@@ -109,13 +111,15 @@ func (p *pass) comparison(it *item) compare.Comparison {
 // commit writes every item's rows and position in one target transaction. finish adds to it.
 func (p *pass) commit(ctx context.Context, finish func() error) error {
 	return p.Target.Tx(ctx, func() error {
-		advances := make([]catalog.Advance, len(p.items))
+		var advances []catalog.Advance
 		for i := range p.items {
 			it := &p.items[i]
 			if err := p.apply(ctx, it); err != nil {
 				return &tableError{it.ID, err}
 			}
-			advances[i] = catalog.Advance{TableID: it.ID, Position: it.Next, Counts: it.written}
+			if !p.quick || !it.Idle() || it.Next.Slot != 0 {
+				advances = append(advances, catalog.Advance{TableID: it.ID, Position: it.Next, Counts: it.written})
+			}
 		}
 		if err := p.Catalog.SavePositions(ctx, p.started, advances); err != nil {
 			return err
@@ -162,12 +166,20 @@ func (p *pass) recheck(ctx context.Context, source *schema.Relation) error {
 	return p.tx.CheckFresh(ctx, source)
 }
 
-// acknowledge follows a commit. A failure loses nothing: the next run does it again.
-func (p *pass) acknowledge(ctx context.Context, waiting []catalog.Table) {
-	p.tx.Rollback(ctx)
+func (p *pass) outcome() ([]capture.Subject, []capture.Nomination) {
 	subjects, done := make([]capture.Subject, len(p.items)), make([]capture.Nomination, len(p.items))
 	for i, it := range p.items {
 		subjects[i], done[i] = it.Subject, it.Nomination
+	}
+	return subjects, done
+}
+
+// acknowledge follows a commit. A failure loses nothing: the next run does it again.
+func (p *pass) acknowledge(ctx context.Context, waiting []catalog.Table) {
+	p.tx.Rollback(ctx)
+	subjects, done := p.outcome()
+	if p.session.Stream.Forget(p.session.Reached(done, waiting)); p.quick {
+		return
 	}
 	if err := p.session.Acknowledge(ctx, subjects, done, waiting); err != nil {
 		slog.WarnContext(ctx, "the rows are written, but the source still holds their changes", "policy", p.Policy.Spec.ID().String(), "error", err)

@@ -16,7 +16,7 @@ func grants(t *testing.T, file string, role *pgtest.DB, owner string) string {
 	t.Helper()
 	text, err := os.ReadFile("../../examples/grants/" + file + ".sql")
 	pgtest.Must(t, err)
-	return strings.NewReplacer("replicator", role.Role, "shop_owner", owner, "DATABASE shop", "DATABASE "+role.Name, "DATABASE warehouse", "DATABASE "+role.Name).Replace(string(text))
+	return strings.NewReplacer("replicator", role.Role, "application", role.Role, "shop_owner", owner, "DATABASE shop", "DATABASE "+role.Name, "DATABASE warehouse", "DATABASE "+role.Name).Replace(string(text))
 }
 
 func TestTheDocumentedGrantsAreEnough(t *testing.T) {

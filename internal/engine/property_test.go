@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"terraform-provider-replication/internal/engine"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/pgtest"
 	"terraform-provider-replication/internal/spec"
@@ -115,7 +114,11 @@ func (w *world) writeAndSync(seed uint64, method spec.Method) {
 	}
 	for ; running.Load() > 0; syncs.Add(1) {
 		scheduled := syncs.Load()%3 != 0
-		w.run(engine.Request{Scheduled: scheduled})
+		if scheduled {
+			w.scheduled()
+		} else {
+			w.sync()
+		}
 		// Between rechecks a cursor leaves deleted rows behind.
 		if !scheduled || !method.UsesCursor() {
 			w.target.Want("(select writer, id, n from t except select writer, id, n from u) union all (select writer, id, n from u except select writer, id, n from t)", "")

@@ -167,7 +167,7 @@ func TestALockedTableDoesNotHoldUpTheOthers(t *testing.T) {
 	w.create(table("u", spec.KeyBatch))
 	w.source.Exec("insert into u values (1)")
 	w.source.Session().Exec("begin; lock t")
-	_, err := w.try(engine.Request{Scheduled: true})
+	_, err := w.try(engine.Request{Cause: catalog.BySchedule})
 	wantError(t, err, "public.t: another session holds an exclusive lock")
 	w.target.Want("table u", "1")
 }

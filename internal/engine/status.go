@@ -46,6 +46,9 @@ type Status struct {
 	// LagSeconds and LastSyncAt are those of the table that is furthest behind.
 	LagSeconds  *float64               `json:"lag_seconds"`
 	LastSyncAt  *time.Time             `json:"last_sync_at"`
+	Schedule    spec.Schedule          `json:"schedule"`
+	NextSyncAt  *time.Time             `json:"next_sync_at"`
+	WorkerAlive bool                   `json:"worker_alive"`
 	RetainedWAL *int64                 `json:"retained_wal_bytes"`
 	Tables      map[string]TableStatus `json:"tables"`
 }
@@ -68,8 +71,11 @@ type TableStatus struct {
 func (e Engine) Status(ctx context.Context, policy catalog.Policy) (Status, error) {
 	var tables []catalog.Table
 	var now time.Time
-	err := e.Databases.With(ctx, policy.Spec.Target, func(conn *pg.Conn) (err error) {
-		c := catalog.Catalog{Conn: conn}
+	var alive bool
+	err := e.inCatalog(ctx, policy, func(c catalog.Catalog) (err error) {
+		if alive, _, err = c.Workers(ctx, policy); err != nil {
+			return err
+		}
 		if tables, err = c.Tables(ctx, policy); err != nil {
 			return err
 		}
@@ -79,7 +85,10 @@ func (e Engine) Status(ctx context.Context, policy catalog.Policy) (Status, erro
 	if err != nil {
 		return Status{}, err
 	}
-	status := Status{Policy: policy.Spec.ID().String(), Healthy: policy.Halted == "", Tables: map[string]TableStatus{}}
+	status := Status{Policy: policy.Spec.ID().String(), Healthy: policy.Halted == "", Schedule: policy.Spec.Schedule, WorkerAlive: alive, Tables: map[string]TableStatus{}}
+	if policy.NextSyncAt != nil && !policy.Spec.Paused {
+		status.NextSyncAt = new(policy.NextSyncAt.UTC())
+	}
 	pending := make([]*int64, len(tables))
 	if slices.ContainsFunc(tables, func(t catalog.Table) bool { return t.Method == spec.Trigger || t.Method == spec.CDC }) {
 		err := e.Databases.With(ctx, policy.Spec.Source, func(conn *pg.Conn) error {
@@ -109,4 +118,18 @@ func (e Engine) Status(ctx context.Context, policy catalog.Policy) (Status, erro
 		status.Tables[t.Spec.Target.String()] = table
 	}
 	return status, nil
+}
+
+// Unattended reports whether a policy has work that only a worker would do, and no worker.
+func (e Engine) Unattended(ctx context.Context, policy catalog.Policy) (unattended bool, err error) {
+	err = e.inCatalog(ctx, policy, func(c catalog.Catalog) error {
+		alive, visited, err := c.Workers(ctx, policy)
+		if unattended = !alive && !visited; err != nil || !unattended || policy.Spec.Schedule != spec.Manual && !policy.Spec.Paused {
+			return err
+		}
+		tables, err := c.Tables(ctx, policy)
+		unattended = slices.ContainsFunc(tables, func(t catalog.Table) bool { return t.Background })
+		return err
+	})
+	return unattended, err
 }

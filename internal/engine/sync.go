@@ -21,59 +21,48 @@ type Request struct {
 	Tables []pg.Name
 	// Full compares content, whatever the methods say.
 	Full bool
-	// Scheduled lets cursors skip a recheck that is not due, and does not wait long for a locked table.
-	Scheduled bool
+	// Keys and Where limit the run to some rows of its one table, which are read again whether or not they changed.
+	Keys, Where []string
+	// Cause is catalog.ByHand if it is empty.
+	Cause catalog.Cause
 }
 
-// Report is the outcome of a run.
-type Report struct {
-	Policy  string        `json:"policy"`
-	Seconds float64       `json:"seconds"`
-	Tables  []TableReport `json:"tables"`
-}
-
-// TableReport is one table's part in a run.
-type TableReport struct {
-	Table string `json:"table"`
-	// State is StateReady if the table was brought up to date.
-	State State `json:"state"`
-	catalog.Counts
-	// Compared says why the table was compared, where its method would not normally do so.
-	Compared string `json:"compared,omitempty"`
-	Error    string `json:"error,omitempty"`
-}
-
-// Err joins the failures of the tables.
-func (r Report) Err() error {
-	var errs []error
-	for _, t := range r.Tables {
-		if t.State == StateFailed {
-			errs = append(errs, fmt.Errorf("%s: %s", t.Table, t.Error))
-		}
-	}
-	return errors.Join(errs...)
+// scheduled runs let cursors skip a recheck that is not due, leave failed tables to rest, and do not wait long for a lock.
+func (r Request) scheduled() bool {
+	return r.Cause == catalog.BySchedule || r.Cause == catalog.ByRetry || r.Cause == catalog.ByContinuous
 }
 
 // Sync brings a policy's ready tables to one source snapshot. A table that fails is in the report,
 // and the others go on. The error is for a run that could not be made at all.
 func (e Engine) Sync(ctx context.Context, policy catalog.Policy, request Request) (Report, error) {
+	if err := request.Validate(); err != nil {
+		return Report{}, err
+	}
+	request.Cause = cmp.Or(request.Cause, catalog.ByHand)
+	if request.partial() {
+		return e.syncRows(ctx, policy, request)
+	}
+	return (&run{Engine: e, Request: request}).do(ctx, policy)
+}
+
+func (r *run) do(ctx context.Context, policy catalog.Policy) (Report, error) {
 	started := time.Now()
-	r := &run{Engine: e, Request: request, failed: map[int64]error{}}
+	r.failed = map[int64]error{}
 	patience := read.Patience
-	if request.Scheduled {
+	if r.scheduled() {
 		patience = time.Second
 	}
 	for {
 		// Each attempt starts afresh, since a failure may have cost a connection.
 		err := read.Retry(ctx, patience, func() error {
-			return install.With(ctx, e.Databases, policy, func(ends *install.Ends) error { return r.attempt(ctx, ends) })
+			return install.With(ctx, r.Databases, policy, func(ends *install.Ends) error { return r.attempt(ctx, ends) })
 		})
 		if failure, ok := errors.AsType[*tableError](err); ok && ctx.Err() == nil {
 			r.failed[failure.id] = failure.err
 			continue
 		}
 		if err != nil && ctx.Err() == nil {
-			e.recordFailure(ctx, policy, request, err)
+			r.recordFailure(ctx, policy, started, err)
 		}
 		return Report{Policy: policy.Spec.ID().String(), Seconds: time.Since(started).Seconds(), Tables: r.reports}, err
 	}
@@ -85,6 +74,13 @@ type run struct {
 	// failed outlives an attempt.
 	failed  map[int64]error
 	reports []TableReport
+	// resting holds the tables whose failure is an earlier run's.
+	resting map[int64]bool
+	// last is the pass that committed, if any did.
+	last *pass
+
+	quick  bool
+	stream *capture.Stream
 }
 
 func active(policy catalog.Policy, tables []catalog.Table) []catalog.Table {
@@ -105,18 +101,19 @@ func (r *run) attempt(ctx context.Context, ends *install.Ends) error {
 		return err
 	}
 	tables := active(ends.Policy, asked)
-	if len(tables) == 0 {
+	if r.rest(tables); len(tables) == len(r.resting) {
 		r.report(ends.Policy, asked, nil)
 		return nil
 	}
 	purpose := capture.Explicit
-	if r.Scheduled {
+	if r.scheduled() {
 		purpose = capture.Scheduled
 	}
 	p, err := r.begin(ctx, ends, tables, all, purpose)
 	if err != nil {
 		return err
 	}
+	p.quick, p.session.Stream = r.quick, r.stream
 	if err := p.nominate(ctx, r.leaveOutFailed(p.bound), r.Full); err != nil {
 		return err
 	}
@@ -125,14 +122,32 @@ func (r *run) attempt(ctx context.Context, ends *install.Ends) error {
 			p.items[i].CompareContent("")
 		}
 	}
-	if err := p.commit(ctx, func() error { return ends.Catalog.SetErrors(ctx, r.changedErrors(tables)) }); err != nil {
+	err = p.commit(ctx, func() error {
+		r.report(ends.Policy, asked, p.items)
+		return r.record(ctx, p, tables)
+	})
+	if err != nil {
 		return err
 	}
-	r.report(ends.Policy, asked, p.items)
+	r.last = p
 	p.acknowledge(ctx, slices.DeleteFunc(active(ends.Policy, all), func(t catalog.Table) bool {
 		return t.LastError != "" || slices.ContainsFunc(tables, func(ran catalog.Table) bool { return ran.ID == t.ID })
 	}))
 	return nil
+}
+
+// rest keeps a scheduled run off the tables that have failed, until one of them is due.
+// They are tried together, since foreign keys may tie them.
+func (r *run) rest(tables []catalog.Table) {
+	r.resting = map[int64]bool{}
+	if !r.scheduled() || slices.ContainsFunc(tables, func(t catalog.Table) bool { return t.LastError != "" && !t.Resting }) {
+		return
+	}
+	for _, t := range tables {
+		if t.LastError != "" {
+			r.resting[t.ID], r.failed[t.ID] = true, errors.New(t.LastError)
+		}
+	}
 }
 
 // leaveOutFailed drops the tables that cannot run, and those tied to them by the target's foreign keys.
@@ -143,8 +158,8 @@ func (r *run) leaveOutFailed(bound []install.Bound) []install.Bound {
 		if b.Err == nil {
 			b.Err = b.Mapping.CheckKey()
 		}
-		if r.failed[b.ID] = cmp.Or(r.failed[b.ID], b.Err); r.failed[b.ID] != nil {
-			out = append(out, b)
+		if err := cmp.Or(r.failed[b.ID], b.Err); err != nil {
+			r.failed[b.ID], out = err, append(out, b)
 		}
 		return r.failed[b.ID] != nil
 	})
@@ -161,46 +176,4 @@ func (r *run) leaveOutFailed(bound []install.Bound) []install.Bound {
 	}
 	slices.SortStableFunc(rest, func(a, b install.Bound) int { return min(len(b.LastError), 1) - min(len(a.LastError), 1) })
 	return rest
-}
-
-func (r *run) changedErrors(tables []catalog.Table) map[int64]string {
-	causes := map[int64]string{}
-	for _, t := range tables {
-		if err := r.failed[t.ID]; err != nil {
-			causes[t.ID] = err.Error()
-		} else if t.LastError != "" {
-			causes[t.ID] = ""
-		}
-	}
-	return causes
-}
-
-func (r *run) report(policy catalog.Policy, tables []catalog.Table, done []item) {
-	items := map[int64]item{}
-	for _, it := range done {
-		items[it.ID] = it
-	}
-	r.reports = make([]TableReport, len(tables))
-	for i, t := range tables {
-		if t.LastError = ""; r.failed[t.ID] != nil {
-			t.LastError = r.failed[t.ID].Error()
-		}
-		r.reports[i] = TableReport{Table: t.Spec.Target.String(), State: stateOf(policy, t), Counts: items[t.ID].written, Compared: items[t.ID].Reason, Error: t.LastError}
-	}
-}
-
-// recordFailure lets status show why a run could not be made, if the target can be reached.
-func (e Engine) recordFailure(ctx context.Context, policy catalog.Policy, request Request, cause error) {
-	_ = e.Databases.With(ctx, policy.Spec.Target, func(conn *pg.Conn) error {
-		c := catalog.Catalog{Conn: conn}
-		tables, err := c.Tables(ctx, policy)
-		if err == nil {
-			tables, err = pick(tables, request.Tables)
-		}
-		causes := map[int64]string{}
-		for _, t := range active(policy, tables) {
-			causes[t.ID] = cause.Error()
-		}
-		return errors.Join(err, c.SetErrors(ctx, causes))
-	})
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"terraform-provider-replication/internal/capture"
@@ -28,12 +29,39 @@ type TableVerification struct {
 	Error string `json:"error,omitempty"`
 }
 
+// Err joins the failures of the tables. A difference is not one.
+func (v Verification) Err() error {
+	var errs []error
+	for _, t := range v.Tables {
+		if t.Error != "" {
+			errs = append(errs, fmt.Errorf("%s: %s", t.Table, t.Error))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Differs reports whether the table was left with faults.
+func (t TableVerification) Differs() bool { return t.Faults() > 0 && !t.Repaired }
+
+// Outcome is the table's result in a word.
+func (t TableVerification) Outcome() string {
+	switch {
+	case t.Error != "":
+		return "error"
+	case t.Repaired:
+		return "repaired"
+	case t.Differs():
+		return "differs"
+	}
+	return "equal"
+}
+
 // Verify compares the content of a policy's tables, or of the named ones. Only with repair set does it write.
 func (e Engine) Verify(ctx context.Context, policy catalog.Policy, names []pg.Name, repair bool) (Verification, error) {
 	result := Verification{Policy: policy.Spec.ID().String(), Tables: []TableVerification{}}
 	var tables []catalog.Table
-	err := e.Databases.With(ctx, policy.Spec.Target, func(conn *pg.Conn) (err error) {
-		if tables, err = (catalog.Catalog{Conn: conn}).Tables(ctx, policy); err == nil {
+	err := e.inCatalog(ctx, policy, func(c catalog.Catalog) (err error) {
+		if tables, err = c.Tables(ctx, policy); err == nil {
 			tables, err = pick(tables, names)
 		}
 		return err
@@ -85,7 +113,7 @@ func (e Engine) verify(ctx context.Context, ends *install.Ends, target pg.Name, 
 		return err
 	}
 	if t == nil || !t.Ready {
-		return &tableError{err: errors.New("its first load is unfinished. Run terraform apply")}
+		return &tableError{err: errors.New("its first load is unfinished. Wait for the worker, or run terraform apply")}
 	}
 	p, err := e.begin(ctx, ends, []catalog.Table{*t}, []catalog.Table{*t}, capture.Looking)
 	if err != nil {

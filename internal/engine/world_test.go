@@ -39,7 +39,7 @@ func newWorld(t *testing.T) *world {
 
 func between(t *testing.T, source, target *pgtest.DB) *world {
 	t.Helper()
-	w := &world{t: t, source: source, target: target, policy: spec.Policy{Name: "p", Source: "source", Target: "target", MaxBacklog: 1e9}}
+	w := &world{t: t, source: source, target: target, policy: spec.Policy{Name: "p", Source: "source", Target: "target", Schedule: spec.Manual, TimeZone: "UTC", MaxBacklog: 1e9}}
 	w.connect(source.URL(), target.URL())
 	pgtest.Must(t, install.CreatePolicy(t.Context(), w.engine.Databases, w.policy))
 	t.Cleanup(func() {
@@ -64,7 +64,7 @@ func name(text string) pg.Name {
 
 // table defines a table. A cursor method gets a cursor that ties on every row, which suits any table.
 func table(text string, method spec.Method) spec.Table {
-	t := spec.Table{Source: name(text), Target: name(text), Method: method, Mode: spec.Mirror}
+	t := spec.Table{Source: name(text), Target: name(text), Method: method, Mode: spec.Mirror, InitialSync: spec.Wait}
 	if method.UsesCursor() {
 		t.Cursor = "1 + 0"
 	}
@@ -149,7 +149,7 @@ func (w *world) sync() engine.TableReport {
 
 func (w *world) scheduled() engine.TableReport {
 	w.t.Helper()
-	return w.run(engine.Request{Scheduled: true})
+	return w.run(engine.Request{Cause: catalog.BySchedule})
 }
 
 // converge syncs, and fails unless the tables are then equal.

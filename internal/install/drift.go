@@ -64,6 +64,9 @@ func (e *Ends) drift(ctx context.Context, t catalog.Table) ([]string, error) {
 		}
 	}
 	switch {
+	case t.Background && t.LastError != "":
+		causes = append(causes, "the first load failed: "+pg.Cause(t.LastError))
+	case t.Background:
 	case !t.Ready:
 		causes = append(causes, "the first load is unfinished")
 	case len(causes) > 0 || t.Spec.Paused || e.Policy.Spec.Paused:

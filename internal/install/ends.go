@@ -19,7 +19,7 @@ type Ends struct {
 	Policy         catalog.Policy
 	Source, Target *pg.Conn
 	Catalog        catalog.Catalog
-	// Lease has a second connection to the source in reserve.
+	// Lease has a second connection to the source in reserve, except in a load.
 	Lease *pg.Lease
 }
 
@@ -34,7 +34,16 @@ func Find(ctx context.Context, dbs *pg.Databases, id spec.PolicyID) (policy cata
 
 // With runs fn with connections to both of a policy's databases.
 func With(ctx context.Context, dbs *pg.Databases, policy catalog.Policy, fn func(*Ends) error) error {
-	lease, err := dbs.Lease(ctx, policy.Spec.Source, policy.Spec.Source, policy.Spec.Target)
+	return with(ctx, dbs, policy, fn, policy.Spec.Source, policy.Spec.Source, policy.Spec.Target)
+}
+
+// WithPair is With for a load, which lasts long and never needs the reserve.
+func WithPair(ctx context.Context, dbs *pg.Databases, policy catalog.Policy, fn func(*Ends) error) error {
+	return with(ctx, dbs, policy, fn, policy.Spec.Source, policy.Spec.Target)
+}
+
+func with(ctx context.Context, dbs *pg.Databases, policy catalog.Policy, fn func(*Ends) error, reserve ...string) error {
+	lease, err := dbs.Lease(ctx, reserve...)
 	if err != nil {
 		return err
 	}
@@ -61,13 +70,27 @@ func (e *Ends) LockPolicy(ctx context.Context) error {
 // UnlockPolicy lets runs start again.
 func (e *Ends) UnlockPolicy(ctx context.Context) error { return e.Target.Unlock(ctx, e.Policy.Lock()) }
 
+// lockTable takes a table's lock. A worker that is loading the table is told to let go.
+func (e *Ends) lockTable(ctx context.Context, target pg.Name) error {
+	recalled, err := e.Catalog.SetBackground(ctx, e.Policy, target, false)
+	if err != nil {
+		return err
+	}
+	if err := e.Target.Lock(ctx, catalog.TableLock(target)); err != nil || !recalled {
+		return err
+	}
+	// It goes on with the load if the caller fails, or changes nothing.
+	_, err = e.Catalog.SetBackground(ctx, e.Policy, target, true)
+	return err
+}
+
 func (e *Ends) site() capture.Site {
 	return capture.Site{Conn: e.Source, Policy: e.Policy, Published: func(ctx context.Context) ([]pg.Name, error) {
 		tables, err := e.Catalog.Tables(ctx, e.Policy)
 		var names []pg.Name
 		for _, t := range tables {
 			// A load that failed has given up its capture.
-			if t.Method == spec.CDC && (t.Ready || t.LastError == "") {
+			if t.Method == spec.CDC && (t.Ready || t.Background || t.LastError == "") {
 				names = append(names, t.Spec.Source)
 			}
 		}

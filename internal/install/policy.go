@@ -22,7 +22,11 @@ func CreatePolicy(ctx context.Context, dbs *pg.Databases, p spec.Policy) error {
 		if err := e.Catalog.Install(ctx); err != nil {
 			return err
 		}
-		err = e.Catalog.AddPolicy(ctx, p, server.Identity)
+		now, err := e.Catalog.Now(ctx)
+		if err != nil {
+			return err
+		}
+		err = e.Catalog.AddPolicy(ctx, catalog.Policy{Spec: p, SourceIdentity: server.Identity, NextSyncAt: p.NextSync(now, now)})
 		if errors.Is(err, catalog.ErrExists) {
 			return fmt.Errorf("policy %s already exists. Choose another name, or import it with the id %q", p.Name, p.ID())
 		}
@@ -44,6 +48,13 @@ func UpdatePolicy(ctx context.Context, dbs *pg.Databases, p spec.Policy) error {
 		server, err := read.Describe(ctx, e.Source)
 		if err != nil {
 			return err
+		}
+		if old := e.Policy.Spec; p.Schedule != old.Schedule || p.TimeZone != old.TimeZone {
+			now, err := e.Catalog.Now(ctx)
+			if err != nil {
+				return err
+			}
+			e.Policy.NextSyncAt = p.NextSync(now, now)
 		}
 		accept := p.SourceGeneration > e.Policy.Spec.SourceGeneration
 		if e.Policy.Spec = p; accept {

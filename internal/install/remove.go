@@ -15,7 +15,7 @@ func DeleteTable(ctx context.Context, dbs *pg.Databases, id spec.TableID) error 
 }
 
 func (e *Ends) remove(ctx context.Context, target pg.Name) error {
-	if err := e.Target.Lock(ctx, catalog.TableLock(target)); err != nil {
+	if err := e.lockTable(ctx, target); err != nil {
 		return err
 	}
 	t, err := e.Catalog.Table(ctx, target)
@@ -34,7 +34,7 @@ func (e *Ends) remove(ctx context.Context, target pg.Name) error {
 		return err
 	}
 	// The definition goes last, so that a destroy that is cut short can be repeated.
-	t.Ready, t.LastError = false, "its destroy did not finish"
+	t.Ready, t.Background, t.LastError = false, false, "its destroy did not finish"
 	if err := e.Catalog.SaveTable(ctx, t); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 // It keeps the table's lock for the caller, who goes on to Capture and to move the rows.
 func (e *Ends) Define(ctx context.Context, t spec.Table, create bool) (capture.Subject, error) {
 	var s capture.Subject
-	if err := e.Target.Lock(ctx, catalog.TableLock(t.Target)); err != nil {
+	if err := e.lockTable(ctx, t.Target); err != nil {
 		return s, err
 	}
 	old, err := e.Catalog.Table(ctx, t.Target)
@@ -39,7 +39,7 @@ func (e *Ends) Define(ctx context.Context, t spec.Table, create bool) (capture.S
 		return s, err
 	}
 	if !s.Ready {
-		s.LastError = ""
+		s.LastError, s.Background = "", false
 		return s, e.defineTarget(ctx, &s)
 	}
 	if err := e.LockPolicy(ctx); err != nil {

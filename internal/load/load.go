@@ -4,9 +4,7 @@ package load
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgerrcode"
 
@@ -28,6 +26,8 @@ type Load struct {
 	Table     catalog.Table
 	Mapping   *schema.Mapping
 	Progress  progress.Reporter
+	// Helped shares the chunks with other workers.
+	Helped bool
 }
 
 // Plan divides the source into chunks and stores them, in the target's open transaction.
@@ -41,17 +41,33 @@ func (l Load) Plan(ctx context.Context) error {
 
 // Copy copies the stored chunks that are not done, each with its mark in one transaction.
 func (l Load) Copy(ctx context.Context) error {
-	all, err := catalog.Catalog{Conn: l.Target}.Chunks(ctx, l.Table)
+	c := catalog.Catalog{Conn: l.Target}
+	all, err := c.Chunks(ctx, l.Table)
 	if err != nil || len(all) == 0 {
 		return err
 	}
-	chunks := slices.DeleteFunc(slices.Clone(all), func(c catalog.Chunk) bool { return c.Rows != nil })
-	task := l.Progress(l.Table.Spec.Target.String()+" load", l.Mapping.Source.Rows()*int64(len(chunks))/int64(len(all)))
-	defer task.Done()
+	left := len(slices.DeleteFunc(slices.Clone(all), func(c catalog.Chunk) bool { return c.Rows != nil }))
+	copier := Copier{Table: l.Table, Mapping: l.Mapping, Task: l.Progress(l.Table.Spec.Target.String()+" load", l.Mapping.Source.Rows()*int64(left)/int64(len(all)))}
+	defer copier.Task.Done()
 	fan := read.Fan{Databases: l.Databases, Tx: l.Source, Relation: l.Mapping.Source, Target: l.Target, Readers: read.Parallelism(l.Table.Spec)}
-	return fan.Run(ctx, len(chunks), func(ctx context.Context, source, target *pg.Conn, i int) error {
-		return target.Tx(ctx, func() error { return l.copyChunk(ctx, source, target, chunks[i], task) })
+	if l.Helped && left > 1 {
+		// The other readers are jobs, which any worker may take.
+		fan.Readers = 1
+		if copier.Snapshot, err = l.Source.Export(ctx); err != nil {
+			return err
+		}
+		if err := c.ShareChunks(ctx, l.Table, copier.Snapshot); err != nil {
+			return err
+		}
+	}
+	err = fan.Run(ctx, left, func(ctx context.Context, source, target *pg.Conn, _ int) error {
+		_, err := copier.next(ctx, source, target, false)
+		return err
 	})
+	for more := copier.Snapshot != ""; more && err == nil; {
+		more, err = copier.next(ctx, l.Source.Conn, l.Target, true)
+	}
+	return err
 }
 
 // Resume is Copy in a later snapshot. A row that has moved since may be on the target already, and
@@ -61,28 +77,4 @@ func (l Load) Resume(ctx context.Context) error {
 		return err
 	}
 	return nil
-}
-
-func (l Load) copyChunk(ctx context.Context, source, target *pg.Conn, chunk catalog.Chunk, task progress.Task) error {
-	m := l.Mapping
-	// A crash loses a chunk and its mark together, and the commit that ends the load flushes them all.
-	if err := target.Run(ctx, "set local synchronous_commit = off"); err != nil {
-		return err
-	}
-	if err := m.Target.Quiet(ctx, target); err != nil {
-		return err
-	}
-	format := "text"
-	if m.BinaryCopy() {
-		format = "binary"
-	}
-	values := schema.Each(m.Fields, func(f schema.Field) string { return f.Widened("s." + f.SourceName()) })
-	rows, err := pg.Pipe(ctx,
-		source, fmt.Sprintf("copy /* replication */ (select %s from %s s where %s) to stdout (format %s)", strings.Join(values, ", "), m.Source.From(), read.Within(chunk.Bounds), format),
-		target, fmt.Sprintf("copy /* replication */ %s (%s) from stdin (format %s)", m.Target.Name.SQL(), strings.Join(schema.Each(m.Fields, schema.Field.TargetName), ", "), format),
-		task.Add)
-	if err != nil {
-		return err
-	}
-	return catalog.Catalog{Conn: target}.MarkChunk(ctx, l.Table, chunk.Number, rows)
 }

@@ -83,6 +83,32 @@ func (c *Conn) Queue(ctx context.Context, name string) error {
 	return c.Run(ctx, fmt.Sprintf("set local lock_timeout = 0; select pg_advisory_lock(%d)", LockKey(name)))
 }
 
+// Announce holds a lock that others may hold too, until Withdraw or the end of the session. It is a sign of life.
+func (c *Conn) Announce(ctx context.Context, name string) error {
+	c.locked = true
+	_, err := c.Exec(ctx, "select pg_advisory_lock_shared($1)", LockKey(name))
+	return err
+}
+
+// Withdraw undoes Announce.
+func (c *Conn) Withdraw(ctx context.Context, name string) error {
+	_, err := c.Exec(ctx, "select pg_advisory_unlock_shared($1)", LockKey(name))
+	return err
+}
+
+// Held reports, for each name, whether any session holds its lock in this database.
+func (c *Conn) Held(ctx context.Context, names ...string) ([]bool, error) {
+	keys := make([]int64, len(names))
+	for i, name := range names {
+		keys[i] = LockKey(name)
+	}
+	rows, _ := c.Query(ctx, `select key in (
+			select classid::int8 << 32 | objid::int8 from pg_locks
+			where locktype = 'advisory' and objsubid = 1 and granted and database = (select oid from pg_database where datname = current_database()))
+		from unnest($1::int8[]) with ordinality k (key, n) order by n`, keys)
+	return pgx.CollectRows(rows, pgx.RowTo[bool])
+}
+
 // Unlock drops a lock that Lock, TryLock or Queue took.
 func (c *Conn) Unlock(ctx context.Context, name string) error {
 	_, err := c.Exec(ctx, "select pg_advisory_unlock($1)", LockKey(name))

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"time"
 
@@ -69,6 +70,11 @@ func (c Config) poolConfig() (*pgxpool.Config, error) {
 		config.ConnConfig.RuntimeParams["application_name"] = "terraform-provider-replication"
 	}
 	config.PingTimeout = connectTimeout
+	// A server that vanished without a word must not hold a worker for the system's default of minutes.
+	config.ConnConfig.DialFunc = (&net.Dialer{
+		Timeout:         config.ConnConfig.ConnectTimeout,
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3},
+	}).DialContext
 	// Parsing again picks up a rotated password file.
 	config.BeforeConnect = func(_ context.Context, next *pgx.ConnConfig) error {
 		fresh, err := c.parse()
@@ -79,6 +85,22 @@ func (c Config) poolConfig() (*pgxpool.Config, error) {
 	}
 	config.AfterConnect = startSession
 	return config, nil
+}
+
+// Walsender opens a logical replication connection. The caller holds a lease for it.
+func (d *Databases) Walsender(ctx context.Context, name string) (*pgconn.PgConn, error) {
+	config, err := d.configs[name].poolConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.ConnConfig.RuntimeParams["replication"] = "database"
+	conn, err := pgconn.ConnectConfig(ctx, &config.ConnConfig.Config)
+	if err == nil {
+		if err = conn.Exec(ctx, sessionSQL).Close(); err != nil {
+			_ = conn.Close(ctx)
+		}
+	}
+	return conn, err
 }
 
 func startSession(ctx context.Context, conn *pgx.Conn) error {

@@ -71,6 +71,29 @@ func EnvVar(name string) string { return envPrefix + strings.ToUpper(name) }
 // Names lists the defined databases in order.
 func (d *Databases) Names() []string { return slices.Sorted(maps.Keys(d.configs)) }
 
+// Check fails if no database is defined, suggesting the usual names, or if a definition is malformed. It connects to nothing.
+func (d *Databases) Check(source, target string) error {
+	if len(d.configs) == 0 {
+		return fmt.Errorf("no database is defined. Set %s and %s to their URLs", EnvVar(source), EnvVar(target))
+	}
+	for _, name := range d.Names() {
+		if _, err := d.database(context.Background(), name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Pool returns a database's pool, for a library that takes its own connections, and the cap on it.
+// The caller holds a lease for as many as the library will use.
+func (d *Databases) Pool(ctx context.Context, name string) (pool *pgxpool.Pool, size int, err error) {
+	db, err := d.database(ctx, name)
+	if err != nil {
+		return nil, 0, err
+	}
+	return db.pool, int(db.pool.Stat().MaxConns()), nil
+}
+
 // Close ends every connection. Leases must have been released.
 func (d *Databases) Close() {
 	d.mu.Lock()

@@ -2,6 +2,7 @@ package pg
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -13,6 +14,12 @@ func Code(err error) string {
 		return pgErr.Code
 	}
 	return ""
+}
+
+// Rejected reports whether the server found fault with a statement or its values, and not with its own state.
+func Rejected(err error) bool {
+	code := Code(err)
+	return len(code) == 5 && slices.Contains([]string{"0A", "21", "22", "23", "25", "2F", "38", "3F", "42", "54", "P0"}, code[:2])
 }
 
 // Cause returns the first sentence of one of our errors, leaving out the remedy that follows it.

@@ -41,8 +41,8 @@ func (f Fan) Run(ctx context.Context, parts int, work Work) error {
 	recruiting, stop := context.WithCancel(ctx)
 	defer stop()
 	if helpers := min(f.Readers, parts) - 1; helpers > 0 {
-		var snapshot string
-		if err := f.Tx.QueryRow(ctx, "select pg_export_snapshot()").Scan(&snapshot); err != nil {
+		snapshot, err := f.Tx.Export(ctx)
+		if err != nil {
 			return err
 		}
 		for range helpers {
@@ -94,10 +94,10 @@ func (f Fan) join(ctx context.Context, lease *pg.Lease, snapshot string) (source
 		target, err = lease.Connect(ctx, f.Target.Database)
 	}
 	if err == nil {
-		err = source.Run(ctx, begin+"; set transaction snapshot "+pg.Literal(snapshot))
+		err = Join(ctx, source, snapshot)
 	}
 	if err == nil {
-		_, err = lock(ctx, source, []*schema.Relation{f.Relation})
+		err = Hold(ctx, source, f.Relation)
 	}
 	return source, target, err == nil
 }

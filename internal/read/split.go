@@ -15,13 +15,10 @@ import (
 	"terraform-provider-replication/internal/spec"
 )
 
-const (
-	defaultParallelism = 4
-	maxParts           = 4096
-)
+const maxParts = 4096
 
 // Parallelism is the most connections that a read of the table may use.
-func Parallelism(t spec.Table) int { return cmp.Or(t.Parallelism, defaultParallelism) }
+func Parallelism(t spec.Table) int { return cmp.Or(t.Parallelism, spec.DefaultParallelism) }
 
 // CheckSplit fails if the table's parallelism or partition_column cannot be honoured.
 func CheckSplit(t spec.Table, r *schema.Relation) error {

@@ -57,6 +57,25 @@ func Begin(ctx context.Context, conn *pg.Conn) (*Tx, error) {
 	return tx, tx.scan(conn.QueryRow(ctx, serverSQL))
 }
 
+// Export names the snapshot, for Join.
+func (tx *Tx) Export(ctx context.Context) (snapshot string, err error) {
+	err = tx.QueryRow(ctx, "select pg_export_snapshot()").Scan(&snapshot)
+	return snapshot, err
+}
+
+// Join begins a transaction in another's snapshot. It fails once that one has ended.
+func Join(ctx context.Context, conn *pg.Conn, snapshot string) error {
+	return conn.Run(ctx, begin+"; set transaction snapshot "+pg.Literal(snapshot))
+}
+
+// Hold is Pin for a transaction that has joined one which pinned the relation.
+func Hold(ctx context.Context, conn *pg.Conn, relation *schema.Relation) error {
+	if _, err := lock(ctx, conn, []*schema.Relation{relation}); err != nil {
+		return err
+	}
+	return (&Tx{Conn: conn}).CheckFresh(ctx, relation)
+}
+
 func (tx *Tx) scan(row pgx.Row) error {
 	var snapshot string
 	err := row.Scan(&snapshot, &tx.Identity, &tx.Incarnation, &tx.Timeline, &tx.WAL, &tx.At, &tx.Standby, &tx.ReplayedTo, &tx.ReplayedAt)

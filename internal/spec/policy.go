@@ -23,14 +23,26 @@ const minBacklog = 1_000_000
 
 // Policy is a channel from one database to another.
 type Policy struct {
-	Name   string `json:"name"`
-	Source string `json:"source"`
-	Target string `json:"target"`
+	Name     string   `json:"name"`
+	Source   string   `json:"source"`
+	Target   string   `json:"target"`
+	Schedule Schedule `json:"schedule"`
+	TimeZone string   `json:"time_zone"`
+	// Priority orders work when workers are busy, highest first.
+	Priority int64 `json:"priority"`
 	// MaxBacklog caps the trigger queue, in bytes.
 	MaxBacklog int64 `json:"max_backlog"`
 	// SourceGeneration is raised to accept a different or rewound source.
 	SourceGeneration int64 `json:"source_generation"`
 	Paused           bool  `json:"paused"`
+}
+
+// Validate checks what can be checked without a database.
+func (p Policy) Validate() error {
+	if p.TimeZone != DefaultTimeZone && !p.Schedule.IsCron() {
+		return fmt.Errorf("time_zone is for cron, and schedule is %q. Remove time_zone, or use a schedule like \"30 2 * * *\"", p.Schedule)
+	}
+	return nil
 }
 
 // PolicyID finds a policy: the database that holds its catalog, and its name there.

@@ -40,6 +40,18 @@ const Mirror Mode = "mirror"
 // Modes lists what the mode attribute takes.
 var Modes = []Mode{Mirror}
 
+// InitialSync is who makes a table's first load.
+type InitialSync string
+
+// Apply loads the table itself, or leaves that to a worker.
+const (
+	Wait       InitialSync = "wait"
+	Background InitialSync = "background"
+)
+
+// InitialSyncs lists what the initial_sync attribute takes.
+var InitialSyncs = []InitialSync{Wait, Background}
+
 // Recheck is how often a cursor method also looks for what its cursor cannot see:
 // one of the words below, or a duration.
 type Recheck string
@@ -51,8 +63,11 @@ const (
 	RecheckNever  Recheck = "never"
 )
 
-// MaxParallelism bounds the connections that one read may ask for.
-const MaxParallelism = 64
+// The connections that one read uses unless told, and the most that it may ask for.
+const (
+	DefaultParallelism = 4
+	MaxParallelism     = 64
+)
 
 // Table is one replicated table.
 type Table struct {
@@ -67,9 +82,10 @@ type Table struct {
 	InstallWatermark bool    `json:"install_watermark,omitempty"`
 	Recheck          Recheck `json:"recheck,omitempty"`
 	// Parallelism is 0 to choose by the table's size.
-	Parallelism     int    `json:"parallelism,omitempty"`
-	PartitionColumn string `json:"partition_column,omitempty"`
-	Paused          bool   `json:"paused,omitempty"`
+	Parallelism     int         `json:"parallelism,omitempty"`
+	PartitionColumn string      `json:"partition_column,omitempty"`
+	InitialSync     InitialSync `json:"initial_sync"`
+	Paused          bool        `json:"paused,omitempty"`
 }
 
 // TableID finds a table: its policy, and its name on the target.
@@ -99,6 +115,11 @@ func ParseMethod(text string) (Method, error) { return oneOf("method", text, Met
 
 // ParseMode reads the mode attribute.
 func ParseMode(text string) (Mode, error) { return oneOf("mode", text, Modes) }
+
+// ParseInitialSync reads the initial_sync attribute.
+func ParseInitialSync(text string) (InitialSync, error) {
+	return oneOf("value of initial_sync", text, InitialSyncs)
+}
 
 func oneOf[T ~string](what, text string, allowed []T) (T, error) {
 	if value := T(word(text)); slices.Contains(allowed, value) {
