@@ -6,7 +6,8 @@ terraform {
 
 # The databases come from REPLICATION_DATABASE_SOURCE and REPLICATION_DATABASE_TARGET.
 resource "replication_policy" "shop" {
-  name = "shop"
+  name     = "shop"
+  schedule = "continuous"
 }
 
 resource "replication_table" "shop" {

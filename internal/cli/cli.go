@@ -1,4 +1,4 @@
-// Package cli owns the commands and what they print. It imports engine and the packages below it.
+// Package cli owns the commands and what they print. It imports worker and the packages below it.
 package cli
 
 import (
@@ -56,7 +56,7 @@ func Run(ctx context.Context, version string, args []string, stdout, stderr io.W
 			"Exit codes: 0 fine; 1 differences, unhealthy or waiting; 2 error.",
 		Version: version, SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(a.installPluginCommand(), a.syncCommand(), a.statusCommand(), a.verifyCommand())
+	root.AddCommand(a.installPluginCommand(), a.runCommand(), a.syncCommand(), a.statusCommand(), a.verifyCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -32,12 +32,13 @@ func TestTheQuickstart(t *testing.T) {
 	w.source.WantNothingOfOurs()
 }
 
-// The reference pages' examples are one configuration.
-func TestTheReferenceExamples(t *testing.T) {
-	w := newWorld(t)
+// reference applies the reference pages' examples, which are one configuration.
+func (w world) reference(patterns ...string) (examples fs.FS) {
+	t := w.t
+	t.Helper()
 	w.source.Exec(w.example("quickstart/shop.sql"))
-	examples := os.DirFS(filepath.Join(rig.Root(t), "examples"))
-	for _, pattern := range []string{"provider/*.tf", "resources/*/resource.tf", "data-sources/*/*.tf"} {
+	examples = os.DirFS(filepath.Join(rig.Root(t), "examples"))
+	for _, pattern := range append(patterns, "provider/*.tf", "resources/*/resource.tf", "data-sources/*/*.tf") {
 		for _, path := range glob(t, examples, pattern) {
 			w.Write(strings.ReplaceAll(path, "/", "_"), w.example(path))
 		}
@@ -51,6 +52,28 @@ func TestTheReferenceExamples(t *testing.T) {
 	w.wantEmptyPlan()
 
 	w.Env = append(w.Env, env...)
+	return examples
+}
+
+func TestTheActionExamples(t *testing.T) {
+	w := newWorld(t)
+	if !strings.Contains(w.Run("terraform", "plan", "-help").Stdout, "-invoke") {
+		t.Skip("actions need Terraform 1.14")
+	}
+	w.reference("actions/*/action.tf")
+	invoke := func(action string) rig.Result {
+		return w.Run("terraform", "apply", "-auto-approve", "-invoke=action."+action)
+	}
+	w.ended(invoke("replication_verify.shop"), 0, "public.orders: equal")
+	w.target.Exec("delete from orders where id = 499")
+	w.ended(invoke("replication_verify.shop"), 1, "public.orders: 1 missing")
+	w.ended(invoke("replication_sync.large_orders"), 0, "target/shop: 1 inserted")
+	w.target.WantEqual(w.source, "orders")
+}
+
+func TestTheReferenceExamples(t *testing.T) {
+	w := newWorld(t)
+	examples := w.reference()
 	for _, path := range glob(t, examples, "resources/*/import.sh") {
 		script := w.example(path)
 		w.Must("terraform", "state", "rm", strings.Fields(script)[2])

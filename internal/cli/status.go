@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -14,16 +17,55 @@ import (
 
 	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/engine"
+	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/spec"
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	return a.reporting(&cobra.Command{
+	var watch bool
+	command := &cobra.Command{
 		Use:   "status [POLICY]",
 		Short: "Show health and lag, of one policy or all",
 		Args:  cobra.MaximumNArgs(1),
-		RunE:  func(command *cobra.Command, args []string) error { return a.status(command.Context(), args) },
-	})
+		RunE: func(command *cobra.Command, args []string) error {
+			if watch {
+				return a.watch(command.Context(), args)
+			}
+			return a.status(command.Context(), args)
+		},
+	}
+	command.Flags().BoolVar(&watch, "watch", false, "show it again every second, until interrupted")
+	return a.reporting(command)
+}
+
+// watch ends on an error only if it never got as far as a status.
+func (a *app) watch(ctx context.Context, args []string) error {
+	screen := a.stdout
+	for first := true; ; first = false {
+		// Drawing a whole frame at once avoids flicker.
+		var frame bytes.Buffer
+		a.stdout = &frame
+		err := a.status(ctx, args)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err == nil || errors.Is(err, errAttention):
+		case first && frame.Len() == 0:
+			return err
+		default:
+			slog.Error(pg.Lines(err))
+		}
+		if isTerminal(screen) && !a.json && frame.Len() > 0 {
+			fmt.Fprint(screen, "\x1b[H\x1b[2J")
+		}
+		if _, err := frame.WriteTo(screen); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
+	}
 }
 
 func (a *app) status(ctx context.Context, args []string) error {
@@ -75,6 +117,15 @@ func printStatus(out io.Writer, status engine.Status) {
 		health = "unhealthy"
 	}
 	fmt.Fprintf(out, "%s: %s, lag %s", status.Policy, health, lag(status.LagSeconds))
+	fmt.Fprintf(out, ", schedule %s", status.Schedule)
+	if status.NextSyncAt != nil {
+		fmt.Fprintf(out, ", next sync %s", humanize.Time(*status.NextSyncAt))
+	}
+	if status.WorkerAlive {
+		fmt.Fprint(out, ", worker alive")
+	} else if status.Schedule != spec.Manual {
+		fmt.Fprint(out, ", no worker")
+	}
 	if status.RetainedWAL != nil {
 		fmt.Fprintf(out, ", %s of WAL retained", humanize.Bytes(uint64(max(*status.RetainedWAL, 0))))
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -32,21 +31,23 @@ func (a *app) syncCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := cmp.Or(report(a, result, printReport), result.Err()); err != nil {
+			if err := cmp.Or(report(a, result, func(out io.Writer, r engine.Report) { printReport(out, r, len(request.Keys)+len(request.Where) > 0) }), result.Err()); err != nil {
 				return err
 			}
-			if slices.ContainsFunc(result.Tables, func(t engine.TableReport) bool { return t.State != engine.StateReady }) {
+			if len(result.Waiting()) > 0 {
 				return errAttention
 			}
 			return nil
 		},
 	}
 	tableFlag(command, &tables)
+	command.Flags().StringArrayVar(&request.Keys, "key", nil, "only the table's row with this `key`: 42, or 7,abc for several columns; may be repeated")
+	command.Flags().StringArrayVar(&request.Where, "where", nil, "only the table's rows that meet this `SQL` condition, at either end")
 	command.Flags().BoolVar(&request.Full, "full", false, "compare all content and write the difference, whatever the method")
 	return a.reporting(command)
 }
 
-func printReport(out io.Writer, report engine.Report) {
+func printReport(out io.Writer, report engine.Report, someRows bool) {
 	var rows [][]string
 	synced := 0
 	for _, t := range report.Tables {
@@ -62,6 +63,10 @@ func printReport(out io.Writer, report engine.Report) {
 	}
 	if len(rows) > 0 {
 		grid(out, []string{"TABLE", "INSERTED", "UPDATED", "DELETED", "NOTE"}, rows)
+	}
+	if someRows && synced > 0 {
+		fmt.Fprintf(out, "%s: the rows asked for are up to date in %.2fs\n", report.Policy, report.Seconds)
+		return
 	}
 	fmt.Fprintf(out, "%s: %d of %d tables up to date in %.2fs\n", report.Policy, synced, len(report.Tables), report.Seconds)
 }

@@ -2,9 +2,9 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -43,32 +43,16 @@ func (a *app) verifyCommand() *cobra.Command {
 }
 
 func verdict(result engine.Verification) error {
-	var errs []error
-	var attention error
-	for _, t := range result.Tables {
-		if t.Error != "" {
-			errs = append(errs, fmt.Errorf("%s: %s", t.Table, t.Error))
-		}
-		if t.Faults() > 0 && !t.Repaired {
-			attention = errAttention
-		}
+	if err := result.Err(); err != nil || !slices.ContainsFunc(result.Tables, engine.TableVerification.Differs) {
+		return err
 	}
-	return cmp.Or(errors.Join(errs...), attention)
+	return errAttention
 }
 
 func printVerification(out io.Writer, result engine.Verification) {
 	var rows [][]string
 	for _, t := range result.Tables {
-		outcome := "equal"
-		switch {
-		case t.Error != "":
-			outcome = "error"
-		case t.Repaired:
-			outcome = "repaired"
-		case t.Faults() > 0:
-			outcome = "differs"
-		}
-		rows = append(rows, []string{t.Table, humanize.Comma(t.Missing), humanize.Comma(t.Extra), humanize.Comma(t.Different), humanize.Comma(t.InFlight), outcome})
+		rows = append(rows, []string{t.Table, humanize.Comma(t.Missing), humanize.Comma(t.Extra), humanize.Comma(t.Different), humanize.Comma(t.InFlight), t.Outcome()})
 	}
 	grid(out, []string{"TABLE", "MISSING", "EXTRA", "DIFFERENT", "IN FLIGHT", "RESULT"}, rows)
 	for _, t := range result.Tables {

@@ -3,8 +3,11 @@ package provider
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/action"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -16,7 +19,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
+	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/engine"
+	"terraform-provider-replication/internal/install"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/progress"
 	"terraform-provider-replication/internal/spec"
@@ -118,11 +123,30 @@ func (p *Provider) Resources(context.Context) []func() resource.Resource {
 func (p *Provider) DataSources(context.Context) []func() datasource.DataSource {
 	return []func() datasource.DataSource{
 		func() datasource.DataSource { return &statusDataSource{p} },
+		func() datasource.DataSource { return &runsDataSource{p} },
+	}
+}
+
+// Actions implements provider.ProviderWithActions.
+func (p *Provider) Actions(context.Context) []func() action.Action {
+	return []func() action.Action{
+		func() action.Action { return &syncAction{p} },
+		func() action.Action { return &verifyAction{p} },
 	}
 }
 
 func (p *Provider) engine(ctx context.Context) engine.Engine {
 	return engine.Engine{Databases: p.databases, Progress: progress.Lines(5*time.Second, func(line string) { tflog.Info(ctx, pg.Printable(line)) })}
+}
+
+var errUnknownDatabases = errors.New("the provider's databases are not known until apply. Make the data source depend on the resource that they come from")
+
+// policy finds the policy that an attribute names.
+func (p *Provider) policy(ctx context.Context, id types.String) (catalog.Policy, error) {
+	if p.databases == nil {
+		return catalog.Policy{}, errUnknownDatabases
+	}
+	return install.Find(ctx, p.databases, policyID.value(id))
 }
 
 // failed adds err, if there is one, and reports whether diags holds any error.

@@ -3,7 +3,10 @@ package provider
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
@@ -24,6 +27,15 @@ func (parse syntax[T]) value(attribute types.String) (value T) {
 		value, _ = parse(attribute.ValueString())
 	}
 	return value
+}
+
+// values is value for each element of a list.
+func (parse syntax[T]) values(list types.List) (values []T) {
+	for _, element := range list.Elements() {
+		text, _ := element.(types.String)
+		values = append(values, parse.value(text))
+	}
+	return values
 }
 
 // keep returns the attribute if it spells stored, and otherwise spelling, or null for none.
@@ -61,6 +73,10 @@ func (parse syntax[T]) replaces() []planmodifier.String {
 }
 
 func (parse syntax[T]) validators() []validator.String { return []validator.String{parse} }
+
+func (parse syntax[T]) listValidators() []validator.List {
+	return append(slices.Clone(someValues), listvalidator.ValueStringsAre(parse))
+}
 
 func (parse syntax[T]) Description(context.Context) string { return "must be well-formed" }
 

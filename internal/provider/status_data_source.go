@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
@@ -10,10 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-replication/internal/engine"
-	"terraform-provider-replication/internal/install"
 )
-
-var errUnknownDatabases = errors.New("the provider's databases are not known until apply. Make the data source depend on the resource that they come from")
 
 type statusDataSource struct{ provider *Provider }
 
@@ -22,6 +18,8 @@ type statusModel struct {
 	Healthy     types.Bool                  `tfsdk:"healthy"`
 	LagSeconds  *float64                    `tfsdk:"lag_seconds"`
 	LastSyncAt  *string                     `tfsdk:"last_sync_at"`
+	NextSyncAt  *string                     `tfsdk:"next_sync_at"`
+	WorkerAlive types.Bool                  `tfsdk:"worker_alive"`
 	RetainedWAL *int64                      `tfsdk:"retained_wal_bytes"`
 	Tables      map[string]tableStatusModel `tfsdk:"tables"`
 }
@@ -61,10 +59,12 @@ func (d *statusDataSource) Schema(_ context.Context, _ datasource.SchemaRequest,
 		MarkdownDescription: "A policy's health and lag. Lag is the age of the newest source snapshot that the target has been brought to, " +
 			"so it grows between syncs even if the source is idle.",
 		Attributes: map[string]schema.Attribute{
-			"policy":             schema.StringAttribute{Required: true, Validators: policyID.validators(), MarkdownDescription: "The `id` of a `replication_policy`."},
+			"policy":             schema.StringAttribute{Required: true, Validators: policyID.validators(), MarkdownDescription: policyDescription},
 			"healthy":            schema.BoolAttribute{Computed: true, MarkdownDescription: "True if no table is loading or has failed."},
 			"lag_seconds":        seconds("The greatest lag of any loaded table. Null if there is none."),
 			"last_sync_at":       text("The time of that table's snapshot, in RFC 3339."),
+			"next_sync_at":       text("When the schedule is next due, in RFC 3339. Null if it is `manual` or `continuous`, or the policy is paused."),
+			"worker_alive":       schema.BoolAttribute{Computed: true, MarkdownDescription: "True if a worker that serves the policy is connected."},
 			"retained_wal_bytes": count("The WAL that the policy's slot keeps on the source. Null without `cdc`."),
 			"tables": schema.MapNestedAttribute{
 				Computed: true, MarkdownDescription: "By target table, such as `public.orders`.",
@@ -91,11 +91,16 @@ func (d *statusDataSource) Read(ctx context.Context, req datasource.ReadRequest,
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &model)...); resp.Diagnostics.HasError() {
 		return
 	}
-	status, err := d.status(ctx, model.Policy)
+	policy, err := d.provider.policy(ctx, model.Policy)
+	if failed(&resp.Diagnostics, "Cannot read the status", err) {
+		return
+	}
+	status, err := d.provider.engine(ctx).Status(ctx, policy)
 	if failed(&resp.Diagnostics, "Cannot read the status", err) {
 		return
 	}
 	model.Healthy, model.LagSeconds, model.LastSyncAt = types.BoolValue(status.Healthy), status.LagSeconds, timestamp(status.LastSyncAt)
+	model.NextSyncAt, model.WorkerAlive = timestamp(status.NextSyncAt), types.BoolValue(status.WorkerAlive)
 	model.RetainedWAL, model.Tables = status.RetainedWAL, map[string]tableStatusModel{}
 	for name, t := range status.Tables {
 		model.Tables[name] = tableStatusModel{
@@ -106,17 +111,6 @@ func (d *statusDataSource) Read(ctx context.Context, req datasource.ReadRequest,
 		}
 	}
 	resp.Diagnostics.Append(resp.State.Set(ctx, model)...)
-}
-
-func (d *statusDataSource) status(ctx context.Context, id types.String) (engine.Status, error) {
-	if d.provider.databases == nil {
-		return engine.Status{}, errUnknownDatabases
-	}
-	policy, err := install.Find(ctx, d.provider.databases, policyID.value(id))
-	if err != nil {
-		return engine.Status{}, err
-	}
-	return d.provider.engine(ctx).Status(ctx, policy)
 }
 
 func timestamp(t *time.Time) *string {

@@ -14,13 +14,15 @@ import (
 )
 
 var (
-	tableID    = syntaxOf(spec.ParseTableID)
-	tableName  = syntaxOf(pg.ParseName)
-	columnName = syntaxOf(pg.ParseIdent)
-	method     = syntaxOf(spec.ParseMethod)
-	mode       = syntaxOf(spec.ParseMode)
-	recheck    = syntaxOf(spec.ParseRecheck)
-	expression = syntaxOf(func(text string) (string, error) {
+	tableID     = syntaxOf(spec.ParseTableID)
+	tableName   = syntaxOf(pg.ParseName)
+	columnName  = syntaxOf(pg.ParseIdent)
+	method      = syntaxOf(spec.ParseMethod)
+	mode        = syntaxOf(spec.ParseMode)
+	initialSync = syntaxOf(spec.ParseInitialSync)
+	recheck     = syntaxOf(spec.ParseRecheck)
+	verbatim    = syntaxOf(func(text string) (string, error) { return text, nil })
+	expression  = syntaxOf(func(text string) (string, error) {
 		if text = strings.TrimSpace(text); text == "" {
 			return "", errors.New("it is empty. Write a column or SQL expression, or remove the attribute")
 		}
@@ -41,6 +43,7 @@ type tableModel struct {
 	Recheck          types.String `tfsdk:"recheck"`
 	Parallelism      types.Int64  `tfsdk:"parallelism"`
 	PartitionColumn  types.String `tfsdk:"partition_column"`
+	InitialSync      types.String `tfsdk:"initial_sync"`
 	Paused           types.Bool   `tfsdk:"paused"`
 	EffectiveMethod  types.String `tfsdk:"effective_method"`
 	Drift            types.List   `tfsdk:"drift"`
@@ -53,16 +56,14 @@ func (m *tableModel) spec() spec.Table {
 		Target:           cmp.Or(tableName.value(m.TargetTable), tableName.value(m.SourceTable)),
 		Method:           cmp.Or(method.value(m.Method), spec.Auto),
 		Mode:             cmp.Or(mode.value(m.Mode), spec.Mirror),
+		KeyColumns:       columnName.values(m.KeyColumns),
 		Cursor:           expression.value(m.Cursor),
 		InstallWatermark: m.InstallWatermark.ValueBool(),
 		Recheck:          recheck.value(m.Recheck),
 		Parallelism:      int(m.Parallelism.ValueInt64()),
 		PartitionColumn:  columnName.value(m.PartitionColumn),
+		InitialSync:      cmp.Or(initialSync.value(m.InitialSync), spec.Wait),
 		Paused:           m.Paused.ValueBool(),
-	}
-	for _, element := range m.KeyColumns.Elements() {
-		name, _ := element.(types.String)
-		t.KeyColumns = append(t.KeyColumns, columnName.value(name))
 	}
 	return t
 }
@@ -83,6 +84,7 @@ func (m *tableModel) set(policy spec.PolicyID, t spec.Table) {
 	m.Cursor = expression.keep(m.Cursor, t.Cursor, t.Cursor)
 	m.InstallWatermark = types.BoolValue(t.InstallWatermark)
 	m.Recheck = recheck.keep(m.Recheck, t.Recheck, string(t.Recheck))
+	m.InitialSync = initialSync.keep(m.InitialSync, t.InitialSync, string(t.InitialSync))
 	m.Paused = types.BoolValue(t.Paused)
 	m.Parallelism = types.Int64Null()
 	if t.Parallelism != 0 {

@@ -87,6 +87,9 @@ func TestBadConfigurationsFailBeforeAnyConnection(t *testing.T) {
 		{"", `source_table = "t"; method = "modified_at"`, "needs a cursor"},
 		{"", `source_table = "t"; key_columns = ["a, b"]`, "one column to a string"},
 		{`max_backlog = "1,5GB"`, `source_table = "t"`, "is not a size"},
+		{`schedule = "every day"`, `source_table = "t"`, "is not a schedule"},
+		{`schedule = "@daily"; time_zone = "Berlin"`, `source_table = "t"`, "is not a time zone"},
+		{`time_zone = "Europe/Berlin"`, `source_table = "t"`, "time_zone is for cron"},
 		{`source = "postgres://db/shop"`, `source_table = "t"`, "not a URL"},
 	} {
 		steps = append(steps, resource.TestStep{Config: required + resources(c.policy, c.table), PlanOnly: true, ExpectError: says(c.phrase)})

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
-	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
@@ -28,7 +27,7 @@ func (r *tableResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 			},
 			"policy": schema.StringAttribute{
 				Required: true, Validators: policyID.validators(), PlanModifiers: policyID.replaces(),
-				MarkdownDescription: "The `id` of a `replication_policy`.",
+				MarkdownDescription: policyDescription,
 			},
 			"source_table": schema.StringAttribute{
 				Required: true, Validators: tableName.validators(), PlanModifiers: tableName.replaces(),
@@ -50,7 +49,7 @@ func (r *tableResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 			},
 			"key_columns": schema.ListAttribute{
 				ElementType: types.StringType, Optional: true,
-				Validators: []validator.List{listvalidator.SizeAtLeast(1), listvalidator.NoNullValues(), listvalidator.ValueStringsAre(columnName)},
+				Validators: columnName.listValidators(),
 				MarkdownDescription: "The columns that identify a row, in SQL spelling. They must be unique together and never NULL. " +
 					"Defaults to the primary key, else a unique index on `NOT NULL` columns.",
 			},
@@ -78,6 +77,10 @@ func (r *tableResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 				Optional: true, Validators: columnName.validators(),
 				MarkdownDescription: "An integer, date or time column by whose ranges a load or comparison is split. A view needs one to be read in parallel; " +
 					"a table is split by its pages without one.",
+			},
+			"initial_sync": schema.StringAttribute{
+				Optional: true, Computed: true, Default: stringdefault.StaticString(string(spec.Wait)), Validators: initialSync.validators(),
+				MarkdownDescription: "`wait`, the default, loads the table during the apply. `background` leaves that to the workers, which share its chunks.",
 			},
 			"paused": schema.BoolAttribute{
 				Optional: true, Computed: true, Default: booldefault.StaticBool(false),

@@ -1,3 +1,10 @@
 resource "replication_policy" "shop" {
-  name = "shop"
+  name     = "shop"
+  schedule = "continuous"
+}
+
+resource "replication_policy" "nightly" {
+  name      = "nightly"
+  schedule  = "30 2 * * *"
+  time_zone = "Europe/Berlin"
 }

@@ -16,7 +16,7 @@ import (
 var (
 	rows   = flag.Int("rows", 3_000_000, "rows in the table; the changes scale with it")
 	rounds = flag.Int("rounds", 3, "rounds of each measurement")
-	only   = flag.String("only", "", "run the groups that match this `regexp`: load, catchup, scan, writers")
+	only   = flag.String("only", "", "run the groups that match this `regexp`: load, catchup, scan, writers, worker")
 )
 
 // Durability stays on. The rest is a small production server's, and the same for the peers.
@@ -46,7 +46,7 @@ func main() {
 		for _, group := range []struct {
 			name string
 			run  func()
-		}{{"load", b.firstLoad}, {"catchup", b.catchUp}, {"scan", b.scans}, {"writers", b.writers}} {
+		}{{"load", b.firstLoad}, {"catchup", b.catchUp}, {"scan", b.scans}, {"writers", b.writers}, {"worker", b.worker}} {
 			if regexp.MustCompile(*only).MatchString(group.name) {
 				group.run()
 			}
@@ -98,9 +98,13 @@ type replica struct {
 }
 
 func (b *bench) replica(source *pgtest.DB, attributes string) replica {
+	return b.replicas(source, "manual", "source_table = \"t\"\n"+attributes)
+}
+
+func (b *bench) replicas(source *pgtest.DB, schedule string, tables ...string) replica {
 	r := replica{target: b.Target.Database(b)}
 	r.Rig = b.home.New(b, source, r.target)
-	r.Configure("bench", "", "source_table = \"t\"\n"+attributes)
+	r.Configure("bench", fmt.Sprintf("schedule = %q", schedule), tables...)
 	r.Require()
 	return r
 }

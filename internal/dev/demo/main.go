@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"terraform-provider-replication/internal/dev/rig"
 	"terraform-provider-replication/internal/pgtest"
 )
 
 const changes = "update orders set total = total + 1 where id <= 100; delete from orders where id > 49990; insert into customers (name) values ('Customer 1001')"
+
+const laterChange = "update orders set total = 0 where id = 7"
 
 func main() { rig.Main(demo) }
 
@@ -33,9 +36,17 @@ func demo(p *rig.Program) int {
 	source.Exec(changes)
 	show(rig.Name, "status")
 	show(rig.Name, "sync", "shop")
-	show(rig.Name, "verify", "shop")
+
+	fmt.Printf("\n$ %s run &\n", rig.Name)
+	worker := r.Start(rig.Name, "run")
+	source.Exec(laterChange)
+	target.Await("select count(*) from orders where total = 0 and id = 7", "1")
+	fmt.Printf("%s\nOn the source: %s. The worker has brought it to the target.\n", worker.Stderr(), laterChange)
 	show(rig.Name, "status")
+	show(rig.Name, "verify", "shop")
 	show("terraform", "plan", "-detailed-exitcode")
+	worker.Signal(syscall.SIGTERM)
+	worker.Wait()
 
 	r.Destroy()
 	source.WantNothingOfOurs()

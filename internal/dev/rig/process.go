@@ -57,10 +57,18 @@ func (r *Rig) Start(program string, args ...string) *Process {
 
 // Signal signals the process and its children, as a terminal does.
 func (p *Process) Signal(signal syscall.Signal) {
+	if !p.Ended() {
+		_ = syscall.Kill(-p.command.Process.Pid, signal)
+	}
+}
+
+// Ended reports whether it has exited.
+func (p *Process) Ended() bool {
 	select {
 	case <-p.ended:
+		return true
 	default:
-		_ = syscall.Kill(-p.command.Process.Pid, signal)
+		return false
 	}
 }
 

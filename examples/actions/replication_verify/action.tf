@@ -1,0 +1,6 @@
+# terraform apply -invoke=action.replication_verify.shop
+action "replication_verify" "shop" {
+  config {
+    policy = replication_policy.shop.id
+  }
+}
