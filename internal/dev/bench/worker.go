@@ -28,7 +28,7 @@ func (b *bench) worker() {
 func (b *bench) latency(source *pgtest.DB, method string) {
 	r := b.replicas(source, "continuous", fmt.Sprintf("source_table = \"t\"\nmethod = %q", method))
 	r.Apply()
-	r.Write("load.sql", fmt.Sprintf("\\set id random(2, %d)\n%s where id = :id", *rows, change))
+	r.Write("load.sql", fmt.Sprintf("\\set id random(2, %d)\n%s where id = :id;\n", *rows, change))
 	worker := r.Start(rig.Name, "run")
 	probe := func() float64 {
 		mark := source.Text("update t set account = account + 1 where id = 1 returning account")
@@ -47,6 +47,10 @@ func (b *bench) latency(source *pgtest.DB, method string) {
 			time.Sleep(time.Duration(i*7%23) * time.Millisecond)
 			delays = append(delays, probe())
 		}
+		if result := pgbench.Wait(); result.Code != 0 {
+			b.Fatalf("pgbench: %s", result.Stderr)
+		}
+		fmt.Printf("  Commit to visible, %s: %d probes\n", method, len(delays))
 		slices.Sort(delays)
 		b.record("Commit to visible, `"+method+"`, p50", " ms", goal{atMost: 25}, delays[len(delays)/2])
 		b.record("Commit to visible, `"+method+"`, p99", " ms", goal{atMost: 100}, delays[len(delays)*99/100])
