@@ -15,6 +15,8 @@ type Subject struct {
 	catalog.Table
 	Source *schema.Relation
 	Key    schema.Key
+	// Shape is nil until the definition has been applied to Source.
+	Shape *schema.Shape
 	// Content is the signature of the table's mapping.
 	Content string
 }
@@ -39,6 +41,8 @@ type Nomination struct {
 	Next catalog.Position
 	// Recorded says that Selection names every key that changed.
 	Recorded bool
+	// Logged says that ReadLogs has changes for the table, and Gap that others before them are lost.
+	Logged, Gap bool
 	// Failure stops this table alone.
 	Failure error
 
@@ -46,7 +50,9 @@ type Nomination struct {
 }
 
 // Idle reports whether there is nothing to do.
-func (n *Nomination) Idle() bool { return n.Selection.Empty() && n.Compare == None }
+func (n *Nomination) Idle() bool {
+	return n.Selection.Empty() && n.Compare == None && !n.Logged && !n.Gap
+}
 
 // Took notes how long the work was, which sets the time of a cursor's next recheck.
 func (n *Nomination) Took(d time.Duration) {

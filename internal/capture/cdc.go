@@ -46,10 +46,11 @@ func (s *Session) readWAL(ctx context.Context, tx *read.Tx, subjects []Subject) 
 	if err != nil || end <= s.slot.Confirmed {
 		return records, err
 	}
+	s.walEnd = end
 	// A stretch that the server cannot decode would hold the slot for ever. It is skipped like any other loss.
 	skipped := ""
 	if !s.Stream.replay(ctx, tx.Incarnation, decoder, from, end) {
-		err = s.decode(ctx, conn, decoder, end)
+		err = s.peek(ctx, "data", true, func(values [][]byte) error { return decoder.message(values[0]) })
 	}
 	switch {
 	case err == nil:
@@ -61,24 +62,28 @@ func (s *Session) readWAL(ctx context.Context, tx *read.Tx, subjects []Subject) 
 	}
 	for i, set := range sets {
 		records[i].slot, records[i].lost = end, cmp.Or(records[i].lost, skipped)
-		if set != nil {
+		switch {
+		case set == nil:
+		case subjects[i].Spec.Logs() && s.purpose != Looking:
+			records[i].logged = len(set.keys) > 0 || set.vague != ""
+		default:
 			records[i].changes, records[i].vague = set.selection(), set.vague
 		}
 	}
 	return records, nil
 }
 
-// decode feeds the decoder the slot's changes up to end. A walsender would be the
+// peek reads columns of the slot's changes up to walEnd. A walsender would be the
 // obvious way, but it sends once for each message and is several times slower with a backlog.
-func (s *Session) decode(ctx context.Context, conn *pg.Conn, d *decoder, end uint64) error {
+func (s *Session) peek(ctx context.Context, columns string, binary bool, each func([][]byte) error) error {
+	conn := s.second
 	return whenSlotFree(ctx, func() error {
 		return conn.Tx(ctx, func() error {
 			if err := conn.Run(ctx, "set local logical_decoding_work_mem = '256MB'"); err != nil {
 				return err
 			}
-			return conn.Each(ctx, fmt.Sprintf(`select /* replication */ data from pg_logical_slot_peek_binary_changes('%s', '0/0'::pg_lsn + %d, null,
-				'proto_version', '1', 'publication_names', '%[1]s', 'binary', 'true')`, slotName(s.policy), end), nil,
-				func(values [][]byte) error { return d.message(values[0]) })
+			return conn.Each(ctx, fmt.Sprintf(`select /* replication */ %s from pg_logical_slot_peek_binary_changes('%s', '0/0'::pg_lsn + %d, null,
+				'proto_version', '1', 'publication_names', '%[2]s', 'binary', '%[4]t')`, columns, slotName(s.policy), s.walEnd, binary), nil, each)
 		})
 	})
 }

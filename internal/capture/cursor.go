@@ -3,7 +3,6 @@ package capture
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,23 +26,19 @@ type cursor struct {
 }
 
 // describeCursor learns a cursor's type without running it.
-func describeCursor(ctx context.Context, conn *pg.Conn, t spec.Table, source *schema.Relation) (cursor, error) {
+func describeCursor(ctx context.Context, conn *pg.Conn, table catalog.Table, source *schema.Relation) (cursor, error) {
+	t := table.Spec
 	// A lone name is a column even if it is a keyword too, like user.
 	if name, err := pg.ParseIdent(t.Cursor); err == nil {
-		if column := source.Column(name); column != nil {
-			return cursor{sql: "s." + pg.Ident(name), column: column, Base: column.Base}, nil
+		if column := table.Layout.Find(source, name); column != nil {
+			return cursor{sql: "s." + pg.Ident(column.Name), column: column, Base: column.Base}, nil
 		}
 	}
-	// The newline ends a trailing comment. Standing in WHERE too rules out aggregates and sets.
-	c := cursor{sql: "(" + t.Cursor + "\n)"}
-	statement, err := conn.PgConn().Prepare(ctx, "", fmt.Sprintf("select %s from %s s where %[1]s is null", c.sql, source.From()), nil)
-	if err == nil && (len(statement.Fields) != 1 || len(statement.ParamOIDs) > 0) {
-		err = errors.New("it is not one value")
-	}
-	if err != nil {
+	c := cursor{sql: pg.Expression(t.Cursor)}
+	var err error
+	if c.OID, err = conn.DescribeExpression(ctx, t.Cursor, source.From()+" s"); err != nil {
 		return c, fmt.Errorf("cursor %q is not a column or an expression over its columns: %w. Use one of %s, and name a function's schema", t.Cursor, err, schema.Key(source.Columns))
 	}
-	c.OID = statement.Fields[0].DataTypeOID
 	return c, conn.QueryRow(ctx, "select format_type($1, null)", c.OID).Scan(&c.Full)
 }
 
@@ -61,7 +56,7 @@ func refuseCursor(ctx context.Context, conn *pg.Conn, s Subject) (refusal, err e
 	if s.Spec.InstallWatermark {
 		return refuseWatermark(ctx, conn, s)
 	}
-	c, err := describeCursor(ctx, conn, s.Spec, s.Source)
+	c, err := describeCursor(ctx, conn, s.Table, s.Source)
 	if err != nil {
 		return err, nil
 	}
@@ -73,7 +68,7 @@ func CursorWarning(ctx context.Context, conn *pg.Conn, s Subject) (string, error
 	if !s.Method.UsesCursor() || s.Spec.InstallWatermark || !s.Source.Stored() {
 		return "", nil
 	}
-	c, err := describeCursor(ctx, conn, s.Spec, s.Source)
+	c, err := describeCursor(ctx, conn, s.Table, s.Source)
 	if err != nil {
 		return "", err
 	}
@@ -163,7 +158,7 @@ func (s *Session) readCandidate(ctx context.Context, t catalog.Table, source *sc
 		if err := s.conn.Run(ctx, "set transaction read only; set local lock_timeout = "+pg.Literal(pg.ShortLockTimeout)); err != nil {
 			return err
 		}
-		if reading.cursor, err = describeCursor(ctx, s.conn, t.Spec, source); err != nil {
+		if reading.cursor, err = describeCursor(ctx, s.conn, t, source); err != nil {
 			return err
 		}
 		if err := reading.check(t.Method, t.Spec.Cursor); err != nil {

@@ -80,15 +80,15 @@ func (f function) fault(what string, found installed) string {
 
 // install creates or replaces the function and its triggers, inside DDL. The caller has locked the table.
 func (f function) install(ctx context.Context, conn *pg.Conn, found installed) error {
-	create := fmt.Sprintf("create or replace function %s returns trigger language plpgsql set search_path = pg_catalog, pg_temp", f.signature())
+	create := []string{"create or replace function", f.signature(), "returns trigger language plpgsql set search_path = pg_catalog, pg_temp"}
 	if f.definer {
-		create += " security definer"
+		create = append(create, "security definer")
 	}
 	for _, setting := range f.settings {
 		name, value, _ := strings.Cut(setting, "=")
-		create += " set " + name + " = " + pg.Literal(value)
+		create = append(create, "set", name, "=", pg.Literal(value))
 	}
-	statements := []string{create + " as " + pg.Literal(f.body), "revoke all on function " + f.signature() + " from public"}
+	statements := []string{strings.Join(create, " ") + " as " + pg.Literal(f.body), "revoke all on function " + f.signature() + " from public"}
 	for _, name := range found.Triggers {
 		statements = append(statements, fmt.Sprintf("drop trigger %s on %s", pg.Ident(name), f.on.Name.SQL()))
 	}

@@ -20,6 +20,9 @@ func (site Site) Choose(ctx context.Context, s Subject, wasAuto bool) (method sp
 		}
 		return s.Spec.Method, "", err
 	}
+	if s.Spec.Mode == spec.Snapshot {
+		return spec.FullTable, "a snapshot copies every row", nil
+	}
 	if len(s.Key) == 0 {
 		return spec.FullTable, "it has no key", nil
 	}

@@ -1,8 +1,6 @@
 package capture
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"slices"
 
@@ -26,7 +24,8 @@ type decoder struct {
 	lastVisible uint64
 	held        bool
 
-	columns, key [][]byte
+	tuple tuple
+	key   [][]byte
 }
 
 // watcher finds a table's key among the columns of one of its partitions.
@@ -59,8 +58,7 @@ func (d *decoder) message(data []byte) error {
 	m := &message{rest: data}
 	switch kind := m.byte(); kind {
 	case 'B':
-		m.take(16) // final LSN, time
-		d.xid = d.snapshot.Widen(m.uint32())
+		d.xid = d.snapshot.Widen(m.beginXid())
 		d.held = d.held || !d.snapshot.Sees(d.xid)
 	case 'C':
 		if end := m.commitEnd(); !d.held {
@@ -73,6 +71,14 @@ func (d *decoder) message(data []byte) error {
 		if d.snapshot.Sees(d.xid) {
 			d.change(m)
 		}
+	case 'T':
+		for _, relation := range m.truncated() {
+			for _, w := range d.watchers[relation] {
+				if d.snapshot.Sees(d.xid) && !w.set.seen.Sees(d.xid) {
+					w.set.giveUp("it was truncated")
+				}
+			}
+		}
 	}
 	if m.short {
 		return errMalformed
@@ -81,17 +87,8 @@ func (d *decoder) message(data []byte) error {
 }
 
 func (d *decoder) relation(m *message) {
-	watchers := d.watchers[m.uint32()]
-	m.text() // schema
-	m.text() // table
-	m.byte() // replica identity
-	var columns []schema.Column
-	for n := m.uint16(); n > 0 && !m.short; n-- {
-		m.byte() // flags
-		columns = append(columns, schema.Column{Name: m.text(), TypeOID: m.uint32()})
-		m.take(4) // modifier
-	}
-	for _, w := range watchers {
+	relation, columns := m.relation()
+	for _, w := range d.watchers[relation] {
 		w.places = nil
 		for _, key := range w.set.key {
 			w.places = append(w.places, slices.IndexFunc(columns, func(c schema.Column) bool { return c.Name == key.Name && c.TypeOID == key.TypeOID }))
@@ -107,7 +104,7 @@ func (d *decoder) change(m *message) {
 	watchers := d.watchers[m.uint32()]
 	for len(m.rest) > 0 && len(watchers) > 0 {
 		m.byte() // N for the new tuple, K or O for the old
-		d.tuple(m)
+		m.tuple(&d.tuple)
 		for _, w := range watchers {
 			if w.set.vague == "" && !w.set.seen.Sees(d.xid) && !m.short {
 				d.takeKey(w)
@@ -116,26 +113,11 @@ func (d *decoder) change(m *message) {
 	}
 }
 
-// tuple leaves nil in columns for what is NULL, or is a large value that did not change.
-func (d *decoder) tuple(m *message) {
-	d.columns = d.columns[:0]
-	for n := m.uint16(); n > 0 && !m.short; n-- {
-		var value []byte
-		switch m.byte() {
-		case 'b':
-			value = m.take(int(m.uint32()))
-		case 't':
-			m.take(int(m.uint32()))
-		}
-		d.columns = append(d.columns, value)
-	}
-}
-
 func (d *decoder) takeKey(w *watcher) {
 	d.key = d.key[:0]
 	for _, place := range w.places {
-		if place < len(d.columns) && d.columns[place] != nil {
-			d.key = append(d.key, d.columns[place])
+		if value := d.tuple.at(place); value != nil {
+			d.key = append(d.key, value)
 		}
 	}
 	if len(d.key) == len(w.set.key) {
@@ -143,38 +125,4 @@ func (d *decoder) takeKey(w *watcher) {
 	} else {
 		w.set.giveUp("a change in the WAL lacks its key")
 	}
-}
-
-// message reads a message's fields. Past its end it gives zeros, and sets short.
-type message struct {
-	rest  []byte
-	short bool
-}
-
-var zeros [4]byte
-
-func (m *message) take(n int) []byte {
-	if n < 0 || n > len(m.rest) {
-		m.rest, m.short = nil, true
-		return zeros[:]
-	}
-	field := m.rest[:n:n]
-	m.rest = m.rest[n:]
-	return field
-}
-
-func (m *message) byte() byte     { return m.take(1)[0] }
-func (m *message) uint16() uint16 { return binary.BigEndian.Uint16(m.take(2)) }
-func (m *message) uint32() uint32 { return binary.BigEndian.Uint32(m.take(4)) }
-
-// commitEnd reads the place in the WAL just after a commit.
-func (m *message) commitEnd() uint64 {
-	m.take(9) // flags, start LSN
-	return uint64(m.uint32())<<32 | uint64(m.uint32())
-}
-
-func (m *message) text() string {
-	text := string(m.take(bytes.IndexByte(m.rest, 0)))
-	m.byte()
-	return text
 }

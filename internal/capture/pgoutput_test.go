@@ -41,7 +41,7 @@ func TestOnlyKeysBetweenThePositionAndTheSnapshotAreTaken(t *testing.T) {
 }
 
 func FuzzDecoder(f *testing.F) {
-	for cut := range len(relationMessage) {
+	for cut := range relationMessage {
 		f.Add(relationMessage[:cut], keyChange)
 		f.Add(relationMessage, keyChange[:min(cut, len(keyChange))])
 	}

@@ -14,7 +14,7 @@ import (
 	"terraform-provider-replication/internal/schema"
 )
 
-const publishOptions = "(publish = 'insert, update, delete', publish_via_partition_root = false)"
+const publishOptions = "(publish = 'insert, update, delete, truncate', publish_via_partition_root = false)"
 
 //go:embed publication.sql
 var publicationSQL string
@@ -64,6 +64,11 @@ func (p published) refuse(s Subject) error {
 	for _, c := range s.Key {
 		if c.Generated || c.Element != 0 || c.Send == "-" {
 			return fmt.Errorf("key column %s is generated, an array or without a binary form. Set key_columns to other columns", pg.Spell(c.Name))
+		}
+	}
+	for _, p := range s.Layout.Columns {
+		if c := s.Source.Column(p.Name); s.Spec.Logs() && p.Target != "" && c != nil && c.Generated {
+			return fmt.Errorf("column %s is generated, so the WAL lacks its values for a change log. Add it to exclude_columns", pg.Spell(c.Name))
 		}
 	}
 	return nil

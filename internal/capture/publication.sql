@@ -1,5 +1,5 @@
 -- For publication $1 and each table in $2: how it is published, and the replica identity of its partitions.
-select coalesce(p.pubinsert and p.pubupdate and p.pubdelete and not p.pubviaroot, false),
+select coalesce(p.pubinsert and p.pubupdate and p.pubdelete and p.pubtruncate and not p.pubviaroot, false),
   r.oid is not null,
   coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') is not null,
   concat(p.oid, ':', p.xmin, ':', r.oid),

@@ -19,6 +19,8 @@ type record struct {
 	// vague says why changes does not name all that were recorded.
 	vague   string
 	changes read.Selection
+	// logged says that the WAL has changes of a table that logs them.
+	logged bool
 
 	gate                   int64
 	queued, unacknowledged bool

@@ -37,6 +37,8 @@ type Session struct {
 	cursors  map[int64]cursorReading
 	slot     slot
 	snapshot pg.Snapshot
+	// walEnd is past every commit that the snapshot sees.
+	walEnd uint64
 
 	// Stream, if set, saves reading the slot for as long as it is whole.
 	Stream *Stream
@@ -93,6 +95,9 @@ func (s *Session) Nominate(ctx context.Context, tx *read.Tx, subjects []Subject)
 		if subject.Position == nil {
 			continue
 		}
+		if subject.Spec.Logs() && s.purpose != Looking {
+			n.log(records[i])
+		}
 		// Without stored rows there is no xmin to go by.
 		if !trusted || subject.Method == spec.FullTable || n.Compare == Keys && !subject.Source.Stored() {
 			n.CompareContent(distrust(subject, tx))
@@ -105,6 +110,9 @@ func (s *Session) Nominate(ctx context.Context, tx *read.Tx, subjects []Subject)
 func (n *Nomination) CompareContent(reason string) {
 	n.Selection, n.Compare, n.Reason, n.Recorded = read.Selection{}, Content, reason, false
 }
+
+// CompareKeys adds the search for rows that one end lacks.
+func (n *Nomination) CompareKeys() { n.Compare = max(n.Compare, Keys) }
 
 // distrust says why a position's snapshot proves nothing about the target, or is empty.
 func distrust(s Subject, tx *read.Tx) string {
@@ -157,7 +165,10 @@ func (s *Session) Reached(done []Nomination, waiting []catalog.Table) uint64 {
 		return 0
 	}
 	for _, t := range waiting {
-		if t.Method == spec.CDC && t.Position != nil && t.Position.Slot >= s.slot.Confirmed {
+		switch {
+		case t.Spec.Logs() && !t.Ready:
+			return 0
+		case t.Method == spec.CDC && t.Position != nil && t.Position.Slot >= s.slot.Confirmed:
 			slots = append(slots, t.Position.Slot)
 		}
 	}

@@ -73,12 +73,8 @@ func WithWatermark(t spec.Table, source *schema.Relation) *schema.Relation {
 	if !t.InstallWatermark || source.Column(watermarkColumn(t)) != nil {
 		return source
 	}
-	const name = "timestamp with time zone"
 	planned := *source
-	planned.Columns = append(slices.Clone(source.Columns), schema.Column{
-		Name: watermarkColumn(t), Type: name, TypeOID: pgtype.TimestamptzOID,
-		Base: schema.Base{OID: pgtype.TimestamptzOID, Modifier: -1, Full: name, Bare: name, Send: "timestamptz_send"},
-	})
+	planned.Columns = append(slices.Clone(source.Columns), schema.TimeColumn(watermarkColumn(t)))
 	return &planned
 }
 

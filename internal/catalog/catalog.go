@@ -1,5 +1,5 @@
 // Package catalog owns the control schema on a policy's target: definitions, positions and load marks.
-// It imports spec and pg.
+// It imports schema, spec and pg.
 package catalog
 
 import (

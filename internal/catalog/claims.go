@@ -3,6 +3,8 @@ package catalog
 import (
 	"context"
 
+	"terraform-provider-replication/internal/schema"
+
 	"github.com/jackc/pgx/v5"
 )
 
@@ -11,11 +13,13 @@ type Claim struct {
 	Relation uint32
 	// Made says that we created it.
 	Made bool
+	// Layout is the one that it had when its last definition was destroyed.
+	Layout schema.Layout
 }
 
 // Claims returns the claim on each relation, or nil where there is none.
 func (c Catalog) Claims(ctx context.Context, relations ...uint32) ([]*Claim, error) {
-	rows, _ := c.Conn.Query(ctx, `select (select json_build_object('Relation', r.oid::int8, 'Made', made) from replication.claims where relation = r.oid::regclass)
+	rows, _ := c.Conn.Query(ctx, `select (select json_build_object('Relation', r.oid::int8, 'Made', made, 'Layout', layout) from replication.claims where relation = r.oid::regclass)
 		from unnest($1::oid[]) with ordinality r (oid, n) order by n`, relations)
 	return pgx.CollectRows(rows, pgx.RowTo[*Claim])
 }

@@ -2,11 +2,13 @@ package catalog
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"terraform-provider-replication/internal/pg"
+	"terraform-provider-replication/internal/schema"
 )
 
 // KeptRuns is how many runs each policy remembers.
@@ -37,7 +39,18 @@ type Run struct {
 	Error string
 }
 
-// AddRun records a run that is finishing now, and forgets the oldest.
+// NextRun returns a new run's id.
+func (c Catalog) NextRun(ctx context.Context) (id int64, err error) {
+	err = c.Conn.QueryRow(ctx, "select nextval('replication.runs_id_seq')").Scan(&id)
+	return id, err
+}
+
+// RunsAfter keeps the ids of later runs above those in an append table, which may be older than the catalog.
+func (c Catalog) RunsAfter(ctx context.Context, target *schema.Relation) error {
+	return c.Conn.Run(ctx, fmt.Sprintf("select setval('replication.runs_id_seq', max(%s)) from %s having max(%[1]s) >= nextval('replication.runs_id_seq')", schema.RunID, target.From()))
+}
+
+// AddRun records a run that is finishing now, and forgets the oldest. It gets an id if it has none.
 func (c Catalog) AddRun(ctx context.Context, p Policy, run Run) error {
 	if run.Cause == ByContinuous && run.Error == "" {
 		tag, err := c.Conn.Exec(ctx, `update replication.runs set finished_at = clock_timestamp(),
@@ -51,8 +64,8 @@ func (c Catalog) AddRun(ctx context.Context, p Policy, run Run) error {
 	_, err := c.Conn.Exec(ctx, `with forgotten as (
 			delete from replication.runs where policy_id = $1
 				and id <= (select id from replication.runs where policy_id = $1 order by id desc offset $8 - 1 limit 1))
-		insert into replication.runs (policy_id, cause, started_at, rows_inserted, rows_updated, rows_deleted, error)
-		values ($1, $2, $3, $4, $5, $6, left($7, 2000))`, p.UID, run.Cause, run.StartedAt, run.Inserted, run.Updated, run.Deleted, pg.Printable(run.Error), KeptRuns)
+		insert into replication.runs (id, policy_id, cause, started_at, rows_inserted, rows_updated, rows_deleted, error)
+		values (coalesce(nullif($9::int8, 0), nextval('replication.runs_id_seq')), $1, $2, $3, $4, $5, $6, left($7, 2000))`, p.UID, run.Cause, run.StartedAt, run.Inserted, run.Updated, run.Deleted, pg.Printable(run.Error), KeptRuns, run.ID)
 	return err
 }
 

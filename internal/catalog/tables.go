@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"terraform-provider-replication/internal/pg"
+	"terraform-provider-replication/internal/schema"
 	"terraform-provider-replication/internal/spec"
 )
 
@@ -18,6 +19,7 @@ type Table struct {
 	PolicyUID    string
 	PolicyName   string
 	Spec         spec.Table
+	Layout       schema.Layout
 	Method       spec.Method
 	MethodReason string
 	Ready        bool
@@ -50,13 +52,21 @@ func (c *Counts) Add(other Counts) {
 	c.Inserted, c.Updated, c.Deleted = c.Inserted+other.Inserted, c.Updated+other.Updated, c.Deleted+other.Deleted
 }
 
+// Stamp is what the last run put in the columns that the mode adds.
+func (t Table) Stamp() schema.Stamp {
+	if t.Position == nil {
+		return schema.Stamp{}
+	}
+	return t.Position.Stamp
+}
+
 // TableLock names the advisory lock held while a target table is set up, loaded or given up.
 func TableLock(target pg.Name) string { return "table/" + target.String() }
 
 // Consumer names the table among all that read the same source, from any target.
 func (t Table) Consumer() string { return fmt.Sprintf("%s/%d", t.PolicyUID, t.ID) }
 
-const selectTables = `select t.id, t.policy_id::text, y.name, t.definition, t.method, t.method_reason, t.ready, t.background,
+const selectTables = `select t.id, t.policy_id::text, y.name, t.definition, t.layout, t.method, t.method_reason, t.ready, t.background,
 	t.last_error, coalesce(t.retry_at > now(), false),
 	p.position, p.synced_at, coalesce(p.xmin, '0'), coalesce(p.rows_loaded, 0),
 	coalesce(p.rows_inserted, 0), coalesce(p.rows_updated, 0), coalesce(p.rows_deleted, 0)
@@ -81,12 +91,18 @@ func (c Catalog) Table(ctx context.Context, target pg.Name) (*Table, error) {
 
 // SaveTable stores a table's definition and state, and sets its ID.
 func (c Catalog) SaveTable(ctx context.Context, t *Table) error {
-	return c.Conn.QueryRow(ctx, `insert into replication.tables (policy_id, target_schema, target_table, definition, method, method_reason, ready, last_error, background)
-		values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+	return c.Conn.QueryRow(ctx, `insert into replication.tables (policy_id, target_schema, target_table, definition, method, method_reason, ready, last_error, background, layout)
+		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 		on conflict (target_schema, target_table) do update
-		set definition = $4, method = $5, method_reason = $6, ready = $7, last_error = $8, background = $9,
+		set definition = $4, method = $5, method_reason = $6, ready = $7, last_error = $8, background = $9, layout = $10,
 			retry_at = case when $8 <> '' then now() end
-		returning id`, t.PolicyUID, t.Spec.Target.Schema, t.Spec.Target.Table, t.Spec, t.Method, t.MethodReason, t.Ready, t.LastError, t.Background).Scan(&t.ID)
+		returning id`, t.PolicyUID, t.Spec.Target.Schema, t.Spec.Target.Table, t.Spec, t.Method, t.MethodReason, t.Ready, t.LastError, t.Background, t.Layout).Scan(&t.ID)
+}
+
+// SaveLayout stores only a table's layout.
+func (c Catalog) SaveLayout(ctx context.Context, t Table, layout schema.Layout) error {
+	_, err := c.Conn.Exec(ctx, "update replication.tables set layout = $2 where id = $1", t.ID, layout)
+	return err
 }
 
 // SetBackground leaves an unfinished load to the workers, or takes it from them. It reports whether that is a change.
@@ -122,8 +138,9 @@ func (c Catalog) SetErrors(ctx context.Context, causes map[int64]string) error {
 	return err
 }
 
-// RemoveTable deletes a table's definition and position. Its claim stays.
+// RemoveTable deletes a table's definition and position. Its claim stays, and takes its layout.
 func (c Catalog) RemoveTable(ctx context.Context, t Table) error {
-	_, err := c.Conn.Exec(ctx, "delete from replication.tables where id = $1", t.ID)
+	_, err := c.Conn.Exec(ctx, `with removed as (delete from replication.tables where id = $1 returning layout)
+		update replication.claims set layout = removed.layout from removed where relation = to_regclass($2)`, t.ID, t.Spec.Target.SQL())
 	return err
 }

@@ -123,3 +123,11 @@ func TestANameCannotSteerTheTerminal(t *testing.T) {
 		t.Fatalf("%q", output)
 	}
 }
+
+func TestThePlanWarnsOfRowsThatAnEditAffects(t *testing.T) {
+	w := shop(t, "")
+	w.Configure("shop", "", "source_table = \"orders\"\nwhere = \"id < 5\"")
+	w.ended(w.Run("terraform", "plan"), 0, "Rows of public.orders are affected", "will be deleted")
+	w.Configure("shop", "", "source_table = \"orders\"\nmode = \"history\"\nmasks = { total = \"0\" }")
+	w.ended(w.Run("terraform", "plan"), 0, "will still hold unmasked")
+}

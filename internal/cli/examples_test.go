@@ -38,7 +38,7 @@ func (w world) reference(patterns ...string) (examples fs.FS) {
 	t.Helper()
 	w.source.Exec(w.example("quickstart/shop.sql"))
 	examples = os.DirFS(filepath.Join(rig.Root(t), "examples"))
-	for _, pattern := range append(patterns, "provider/*.tf", "resources/*/resource.tf", "data-sources/*/*.tf") {
+	for _, pattern := range append(patterns, "provider/*.tf", "resources/*/*.tf", "data-sources/*/*.tf") {
 		for _, path := range glob(t, examples, pattern) {
 			w.Write(strings.ReplaceAll(path, "/", "_"), w.example(path))
 		}

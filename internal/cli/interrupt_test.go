@@ -5,14 +5,14 @@ import (
 	"testing"
 )
 
-// gated makes a table whose load stops at row 3000, in its third chunk, until the returned function is called.
-func (w world) gated(name string) (open func()) {
-	w.source.Exec("create table " + name + " (id int primary key); insert into " + name + " select generate_series(1, 5000)")
+// gated makes table big, whose load stops at row 3000, in its third chunk, until the returned function is called.
+func (w world) gated() (open func()) {
+	w.source.Exec("create table big (id int primary key); insert into big select generate_series(1, 5000)")
 	w.target.Exec(`create or replace function public.pass(id int) returns boolean language plpgsql as $$ begin
 			if id = 3000 then perform pg_advisory_xact_lock_shared(1); end if;
 			return true;
 		end $$;
-		create table ` + name + " (id int primary key check (public.pass(id)))")
+		create table big (id int primary key check (public.pass(id)))`)
 	gate := w.target.Session()
 	gate.Exec("select pg_advisory_lock(1)")
 	return gate.Close
@@ -28,7 +28,7 @@ func TestAnInterruptedApplyTaintsNothingAndResumes(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
 		t.Run(signal.String(), func(t *testing.T) {
 			w := newWorld(t)
-			open := w.gated("big")
+			open := w.gated()
 			w.Configure("shop", "")
 			w.Require()
 			w.Apply()

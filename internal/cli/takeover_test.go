@@ -85,7 +85,7 @@ func (w world) awaitAtGate(not string) (name string) {
 
 func TestWorkersTakeOverAKilledLoadAndAKilledRun(t *testing.T) {
 	w := newWorld(t)
-	open := w.gated("big")
+	open := w.gated()
 	w.Configure("shop", `schedule = "1s"`, "source_table = \"big\"\ninitial_sync = \"background\""+inChunks)
 	w.Require()
 	w.Apply()

@@ -67,7 +67,7 @@ func TestAWorkerFollowsLaterApplies(t *testing.T) {
 func TestDestroyWithAWorkerRunning(t *testing.T) {
 	w := newWorld(t)
 	w.source.Exec(orders)
-	w.gated("big")
+	w.gated()
 	w.Configure("shop", `schedule = "continuous"`, "source_table = \"orders\"\nmethod = \"cdc\"", "source_table = \"big\"\ninitial_sync = \"background\"")
 	w.Require()
 	w.Apply()
@@ -135,7 +135,7 @@ func TestTheFirstSignalDrainsAndTheSecondStops(t *testing.T) {
 	for _, twice := range []bool{false, true} {
 		t.Run(fmt.Sprint("twice=", twice), func(t *testing.T) {
 			w := newWorld(t)
-			open := w.gated("big")
+			open := w.gated()
 			w.source.Exec("delete from big where id = 3000")
 			w.Configure("shop", `schedule = "1s"`, `source_table = "big"`)
 			w.Require()

@@ -23,9 +23,10 @@ type side struct {
 	value func(schema.Field) string
 }
 
-func sides(m *schema.Mapping) (source, target side) {
-	return side{m.Source.From() + " s", m.Source.UTF8, m.Fields, len(m.Key), schema.Field.Read},
-		side{m.Target.From() + " t", m.Target.UTF8, m.Fields, len(m.Key), schema.Field.Held}
+func (c Comparison) sides() (source, target side) {
+	m, fields := c.Mapping, c.Mapping.Compared()
+	return side{m.Source.From() + " s", m.Source.UTF8, fields, len(m.Key), schema.Field.Read},
+		side{m.CurrentRows(c.Stamp), m.Target.UTF8, fields, len(m.Key), schema.Field.Held}
 }
 
 func send(f schema.Field, value string) string {

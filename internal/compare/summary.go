@@ -12,7 +12,6 @@ import (
 	"terraform-provider-replication/internal/progress"
 	"terraform-provider-replication/internal/read"
 	"terraform-provider-replication/internal/schema"
-	"terraform-provider-replication/internal/spec"
 )
 
 const (
@@ -30,8 +29,9 @@ type Comparison struct {
 	Databases *pg.Databases
 	Source    *read.Tx
 	Target    *pg.Conn
-	Table     spec.Table
 	Mapping   *schema.Mapping
+	// Stamp says which snapshot is the target's latest.
+	Stamp schema.Stamp
 	// KeysOnly finds rows that one end lacks, and not those that differ.
 	KeysOnly bool
 	Progress progress.Reporter
@@ -74,11 +74,11 @@ func (c Comparison) narrow(ctx context.Context) (*suspects, error) {
 type total struct{ sourceRows, rows, sum int64 }
 
 func (c Comparison) summarise(ctx context.Context, buckets int) (*suspects, error) {
-	parts, err := c.Source.Split(ctx, c.Table, c.Mapping.Source, partBytes)
+	parts, err := c.Source.Split(ctx, c.Mapping.Spec, c.Mapping.Source, partBytes)
 	if err != nil {
 		return nil, err
 	}
-	task := c.Progress(c.Table.Target.String()+" compare", c.Mapping.Source.Rows())
+	task := c.Progress(c.Mapping.Target.Name.String()+" compare", c.Mapping.Source.Rows())
 	defer task.Done()
 
 	// The source adds and the target subtracts, which leaves zero where they agree.
@@ -98,13 +98,13 @@ func (c Comparison) summarise(ctx context.Context, buckets int) (*suspects, erro
 			totals[bucket] = t
 			return nil
 		})
-		return reading(conn, err)
+		return conn.Reading(err)
 	}
-	source, target := sides(c.Mapping)
+	source, target := c.sides()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return add(ctx, c.Target, target, "true", -1) })
 	group.Go(func() error {
-		fan := read.Fan{Databases: c.Databases, Tx: c.Source, Relation: c.Mapping.Source, Readers: read.Parallelism(c.Table)}
+		fan := read.Fan{Databases: c.Databases, Tx: c.Source, Relation: c.Mapping.Source, Readers: read.Parallelism(c.Mapping.Spec)}
 		return fan.Run(ctx, len(parts), func(ctx context.Context, conn, _ *pg.Conn, part int) error {
 			return add(ctx, conn, source, read.Within(parts[part]), 1)
 		})
@@ -125,11 +125,4 @@ func (c Comparison) summarise(ctx context.Context, buckets int) (*suspects, erro
 		found.rows += t.sourceRows
 	}
 	return found, nil
-}
-
-func reading(conn *pg.Conn, err error) error {
-	if err != nil {
-		return fmt.Errorf("reading from database %q: %w", conn.Database, err)
-	}
-	return nil
 }

@@ -12,8 +12,8 @@ import (
 
 const (
 	maxListed = 100
-	// Bounds the memory for deletes that a record of changes has yet to deliver.
-	maxPendingDeletes = 1 << 20
+	// Bounds the memory for keys that a record of changes has yet to deliver.
+	maxPending = 1 << 20
 )
 
 // Findings is how a target differs from its source.
@@ -51,26 +51,28 @@ type Flight struct {
 
 // Verify compares content and changes nothing.
 //
-// A row on the source is in flight if it was written there since the last sync. A row on the target alone is in
-// flight if its delete is pending or, where deletes leave no record, if the last sync saw it and left it there.
+// A row is in flight if its change is pending. Where changes leave no record, that is a row on the source that was
+// written since the last sync, or a row on the target alone that the last sync saw and left there.
 // A target row that someone wrote after the last sync is never in flight.
 func (c Comparison) Verify(ctx context.Context, flight Flight) (Findings, error) {
-	deleted, err := c.pendingDeletes(ctx, flight)
+	// update_where decides which rows may differ, and only the writer can ask it.
+	c.KeysOnly = c.Mapping.Spec.UpdateWhere != ""
+	pending, err := c.pending(ctx, flight)
 	if err != nil {
 		return Findings{}, err
 	}
 	foreign := pg.WrittenSince("t", uint64(flight.SavedBy)+1)
-	source, target := sides(c.Mapping)
+	source, target := c.sides()
 	found := Findings{Rows: []Finding{}}
 	err = c.walk(ctx, []string{source.label(), flight.Recent}, []string{target.label(), foreign}, nil, func(d difference) error {
-		excused := (d.source == nil || d.source[1][0] == 1) && (d.target == nil || d.target[1][0] == 0)
+		excused := pending[string(d.identity)] || pending == nil && (d.source == nil || d.source[1][0] == 1)
+		excused = excused && (d.target == nil || d.target[1][0] == 0)
 		count, problem, row := &found.Different, "different", d.source
 		switch {
 		case d.target == nil:
 			count, problem = &found.Missing, "missing"
 		case d.source == nil:
 			count, problem, row = &found.Extra, "extra", d.target
-			excused = excused && (deleted == nil || deleted[string(d.identity)])
 		}
 		if excused {
 			found.InFlight++
@@ -91,29 +93,27 @@ func (s side) label() string {
 	return "row(" + strings.Join(schema.Each(s.fields[:s.keys], s.value), ", ") + ")::text"
 }
 
-// pendingDeletes returns the identities of nominated keys that have no row, or nil if they are not all known.
-func (c Comparison) pendingDeletes(ctx context.Context, flight Flight) (map[string]bool, error) {
+// pending returns the identities of the nominated keys, or nil if they are not all known.
+func (c Comparison) pending(ctx context.Context, flight Flight) (map[string]bool, error) {
 	if !flight.Recorded {
 		return nil, nil
 	}
-	deleted := map[string]bool{}
+	pending := map[string]bool{}
 	if flight.Pending.Empty() {
-		return deleted, nil
+		return pending, nil
 	}
-	m := c.Mapping
-	values, match := make([]string, len(m.Key)), make([]string, len(m.Key))
-	for i, field := range m.KeyFields() {
-		key := fmt.Sprintf("k.c%d", i)
-		values[i], match[i] = field.Sent(key), m.Source.Identical(field.Source, "s."+field.SourceName(), key)
+	key := c.Mapping.KeyFields()
+	values := make([]string, len(key))
+	for i, field := range key {
+		values[i] = field.Sent(fmt.Sprintf("k.c%d", i))
 	}
-	query := fmt.Sprintf("select distinct %s from (%s) k where not exists (select from %s s where %s) limit %d",
-		identity(m.KeyFields(), values), flight.Pending.Keys, m.Source.From(), strings.Join(match, " and "), maxPendingDeletes)
+	query := fmt.Sprintf("select distinct %s from (%s) k limit %d", identity(key, values), flight.Pending.Keys, maxPending)
 	err := c.Source.Each(ctx, query, flight.Pending.Params, func(row [][]byte) error {
-		deleted[string(row[0])] = true
+		pending[string(row[0])] = true
 		return nil
 	})
-	if len(deleted) == maxPendingDeletes {
-		deleted = nil
+	if len(pending) == maxPending {
+		pending = nil
 	}
-	return deleted, reading(c.Source.Conn, err)
+	return pending, c.Source.Reading(err)
 }

@@ -22,12 +22,13 @@ type difference struct {
 }
 
 // walk merges both ends' rows of the differing buckets, in order of identity. visit may use the target's connection.
+// Rows that the mode keeps after the source has deleted them are no difference.
 func (c Comparison) walk(ctx context.Context, sourceColumns, targetColumns []string, keys *read.KeyCheck, visit func(difference) error) error {
 	differing, err := c.narrow(ctx)
 	if err != nil || differing == nil {
 		return err
 	}
-	task := c.Progress(c.Table.Target.String()+" mend", differing.rows)
+	task := c.Progress(c.Mapping.Target.Name.String()+" mend", differing.rows)
 	defer task.Done()
 	query := func(s side, columns []string) string {
 		content := "0"
@@ -37,7 +38,16 @@ func (c Comparison) walk(ctx context.Context, sourceColumns, targetColumns []str
 		return fmt.Sprintf("select /* replication */ %s, %s::int8, %s from %s where %s order by 1 nulls first",
 			s.identity(), content, strings.Join(columns, ", "), s.from, differing.where(s))
 	}
-	sourceSide, targetSide := sides(c.Mapping)
+	if !c.Mapping.Removes() {
+		all := visit
+		visit = func(d difference) error {
+			if d.source == nil {
+				return nil
+			}
+			return all(d)
+		}
+	}
+	sourceSide, targetSide := c.sides()
 	target := &cursor{conn: c.Target}
 	var opening errgroup.Group // each end sorts before its first row, so let them do it together
 	opening.Go(func() error { return target.open(ctx, query(targetSide, targetColumns)) })
@@ -56,7 +66,7 @@ func (c Comparison) walk(ctx context.Context, sourceColumns, targetColumns []str
 	}
 	// A stream that failed must not pass for a source without those rows.
 	if _, err := source.Close(); err != nil {
-		return reading(c.Source.Conn, err)
+		return c.Source.Reading(err)
 	}
 	if err := target.meet(ctx, nil, visit); err != nil {
 		return err
@@ -73,7 +83,7 @@ type cursor struct {
 
 func (c *cursor) open(ctx context.Context, query string) error {
 	if err := c.conn.Run(ctx, "set local cursor_tuple_fraction = 1; declare replication_compare no scroll cursor for "+query); err != nil {
-		return reading(c.conn, err)
+		return c.conn.Reading(err)
 	}
 	return c.fetch(ctx)
 }
@@ -81,7 +91,7 @@ func (c *cursor) open(ctx context.Context, query string) error {
 func (c *cursor) fetch(ctx context.Context) error {
 	page := c.conn.Stream(ctx, fmt.Sprintf("fetch %d from replication_compare", fetchRows), nil).Read()
 	c.rows, c.more = page.Rows, len(page.Rows) == fetchRows
-	return reading(c.conn, page.Err)
+	return c.conn.Reading(page.Err)
 }
 
 // meet visits the target's rows that sort before a source row, then that row unless the target has it.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/install"
 	"terraform-provider-replication/internal/load"
+	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/spec"
 )
 
@@ -24,8 +26,8 @@ type Applied struct {
 }
 
 // ApplyTable creates or updates a table and brings its rows up to date. Whatever stops it, calling it again resumes.
-func (e Engine) ApplyTable(ctx context.Context, id spec.PolicyID, t spec.Table, create bool) (Applied, error) {
-	applied, err := e.applyTable(ctx, id, t, create)
+func (e Engine) ApplyTable(ctx context.Context, id spec.PolicyID, t spec.Table, intent install.Intent) (Applied, error) {
+	applied, err := e.applyTable(ctx, id, t, intent)
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("it was interrupted. Apply again to resume where it stopped")
 	}
@@ -35,21 +37,21 @@ func (e Engine) ApplyTable(ctx context.Context, id spec.PolicyID, t spec.Table, 
 	return applied, nil
 }
 
-func (e Engine) applyTable(ctx context.Context, id spec.PolicyID, t spec.Table, create bool) (applied Applied, err error) {
+func (e Engine) applyTable(ctx context.Context, id spec.PolicyID, t spec.Table, intent install.Intent) (applied Applied, err error) {
 	policy, err := install.Find(ctx, e.Databases, id)
 	if err != nil {
 		return applied, err
 	}
 	var defined capture.Subject
 	err = install.With(ctx, e.Databases, policy, func(ends *install.Ends) error {
-		subject, err := ends.Define(ctx, t, create)
+		subject, err := ends.Define(ctx, t, intent)
 		if err != nil {
 			return err
 		}
 		defined, applied.Method = subject, subject.Method
 		switch applied.Warning, err = ends.Capture(ctx, subject); {
 		case err == nil && subject.Ready:
-			err = e.rekey(ctx, ends, subject.Table)
+			err = rekey(ctx, ends, t.Target)
 		case err == nil && t.InitialSync == spec.Background:
 			_, err = ends.Catalog.SetBackground(ctx, policy, t.Target, true)
 		}
@@ -76,25 +78,51 @@ func (e Engine) applyTable(ctx context.Context, id spec.PolicyID, t spec.Table, 
 			err = errors.New(table.Error)
 		}
 	}
-	return applied, err
+	if err != nil {
+		return applied, err
+	}
+	// Only now are the rows fit for a unique index.
+	return applied, install.With(ctx, e.Databases, policy, func(ends *install.Ends) error { return e.index(ctx, ends, t.Target) })
 }
 
-// rekey gives a ready table that we made its key, if the key has changed or was dropped.
-func (e Engine) rekey(ctx context.Context, ends *install.Ends, t catalog.Table) error {
-	bound, err := ends.Bind(ctx, t)
+// locked binds a ready table under the policy's lock.
+func locked(ctx context.Context, ends *install.Ends, target pg.Name) (b install.Bound, err error) {
+	if err := ends.LockPolicy(ctx); err != nil {
+		return b, err
+	}
+	t, err := ends.Catalog.Table(ctx, target)
+	if err != nil || t == nil {
+		return b, cmp.Or(err, errors.New("it was destroyed meanwhile. Apply again"))
+	}
+	bound, err := ends.Bind(ctx, *t)
+	if err != nil {
+		return b, err
+	}
+	ends.Follow(ctx, &bound[0], true)
+	return bound[0], bound[0].Err
+}
+
+func (e Engine) index(ctx context.Context, ends *install.Ends, target pg.Name) error {
+	b, err := locked(ctx, ends, target)
 	if err != nil {
 		return err
 	}
-	if b := bound[0]; b.Err != nil || !b.Made() || !load.NeedsKey(b.Mapping) {
-		return b.Err
-	}
-	if err := ends.LockPolicy(ctx); err != nil {
+	task := e.Progress(target.String()+" indexes", 0)
+	defer task.Done()
+	return ends.Index(ctx, b.Mapping)
+}
+
+// rekey gives a ready table that we made its key, if the key or mode has changed or the key was dropped.
+func rekey(ctx context.Context, ends *install.Ends, target pg.Name) error {
+	b, err := locked(ctx, ends, target)
+	if err != nil || !b.Made() || b.Mapping.HasKey() {
 		return err
 	}
-	if err := ends.Catalog.Distrust(ctx, t); err != nil {
+	if err := ends.Catalog.Distrust(ctx, b.Table); err != nil {
 		return err
 	}
-	return load.BuildKey(ctx, ends.Target, bound[0].Mapping, true)
+	// Only a mirror has no row that the source could not give again.
+	return load.BuildKey(ctx, ends.Target, b.Mapping, b.Spec.Mode == spec.Mirror)
 }
 
 func (e Engine) abandon(ctx context.Context, policy catalog.Policy, t catalog.Table, cause error) error {

@@ -34,8 +34,6 @@ func TestDriftIsNamedAndMended(t *testing.T) {
 		"source schema gone":   {table: trigger, source: "drop schema replication cascade", cause: "missing"},
 		"consumer deleted":     {table: trigger, source: "delete from replication.consumers", cause: "not registered"},
 		"key changed":          {table: trigger, source: "alter table t drop constraint t_pkey, add primary key (v, id)", cause: "lacks its key"},
-		"key widened":          {table: trigger, source: "alter table t alter id type bigint", cause: "wider", stops: true},
-		"column added":         {table: trigger, source: "alter table t add tier text not null default 'basic', add token uuid default gen_random_uuid()", cause: "column tier is missing", stops: true},
 		"target dropped":       {table: trigger, target: "drop table t", cause: "target table is missing", stops: true},
 		"target column gone":   {table: trigger, target: "alter table t drop v", cause: "column v is missing", stops: true},
 		"target truncated":     {table: trigger, target: "truncate t", cause: "truncated"},
@@ -127,31 +125,4 @@ func TestATargetRestoredFromABackupCatchesUp(t *testing.T) {
 		w.target.Exec("delete from t; insert into t table saved; delete from replication.positions; insert into replication.positions table saved_position")
 		w.converge("t")
 	})
-}
-
-func TestEnumLabelsFollowOnApply(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.source.Exec("create type e as enum ('b', 'd'); create table t (id int primary key, v e[]); insert into t values (1, '{b}')")
-	w.create(table("t", spec.Trigger))
-	w.source.Exec("alter type e add value 'c' before 'd'; alter type e add value 'a' before 'b'")
-	w.source.Exec("insert into t values (2, '{a,c}')")
-	wantPhrases(t, w.drift("t"), `lacks the label "a"`)
-	w.update(table("t", spec.Trigger))
-	w.target.WantEqual(w.source, "t")
-	w.target.Want("select enum_range(null::e)", "{a,b,c,d}")
-
-	w.source.Exec("alter type e rename value 'b' to 'bee'")
-	w.update(table("t", spec.Trigger))
-	w.target.WantEqual(w.source, "t")
-}
-
-func TestADroppedColumnKeepsItsValuesOnTheTarget(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.source.Exec(plainTable + "alter table t alter v set not null")
-	w.create(table("t", spec.Trigger))
-	w.source.Exec("alter table t drop v; insert into t values (3)")
-	w.update(table("t", spec.Trigger))
-	w.target.Want("select * from t order by id", "1,a 2,b 3,")
 }

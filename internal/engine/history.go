@@ -22,7 +22,7 @@ func (r *run) record(ctx context.Context, p *pass, tables []catalog.Table) error
 			causes[t.ID] = ""
 		}
 	}
-	entry := catalog.Run{Cause: r.Cause, StartedAt: p.started, Counts: Report{Tables: r.reports}.Written(), Error: strings.Join(failures, "; ")}
+	entry := catalog.Run{ID: p.run, Cause: r.Cause, StartedAt: p.started, Counts: Report{Tables: r.reports}.Written(), Error: strings.Join(failures, "; ")}
 	if err := p.Catalog.SetErrors(ctx, causes); err != nil || r.Cause == catalog.ByContinuous && entry.Total() == 0 && entry.Error == "" {
 		return err
 	}

@@ -12,6 +12,8 @@ import (
 	"terraform-provider-replication/internal/load"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
+	"terraform-provider-replication/internal/spec"
+	"terraform-provider-replication/internal/write"
 )
 
 // Load makes a defined table ready. It holds the table's lock and never the policy's, so it delays no run.
@@ -63,12 +65,12 @@ func (e Engine) HelpLoad(ctx context.Context, policy catalog.Policy, target pg.N
 		if b.Err != nil || b.Position == nil || b.Content != b.Position.Content {
 			return b.Err
 		}
-		if err := read.Hold(ctx, ends.Source, b.Source); err != nil {
+		if err := read.Hold(ctx, ends.Source, b.Mapping.Source); err != nil {
 			return err
 		}
 		task := e.Progress(target.String()+" load, helping", 0)
 		defer task.Done()
-		return load.Copier{Table: *t, Mapping: b.Mapping, Task: task, Snapshot: snapshot}.Drain(ctx, ends.Source, ends.Target)
+		return load.Copier{Table: *t, Mapping: b.Mapping, Stamp: b.Stamp(), Task: task, Snapshot: snapshot}.Drain(ctx, ends.Source, ends.Target)
 	})
 }
 
@@ -97,6 +99,9 @@ func (e Engine) whileLoading(ctx context.Context, policy catalog.Policy, target 
 
 func (e Engine) copyTable(ctx context.Context, p *pass) error {
 	b := p.bound[0]
+	if b.Spec.Mode == spec.Snapshot {
+		return e.firstSnapshot(ctx, p)
+	}
 	// This waits for the last commits of a killed attempt, which Empty must see.
 	if _, err := p.Catalog.Chunks(ctx, b.Table); err != nil {
 		return err
@@ -106,7 +111,7 @@ func (e Engine) copyTable(ctx context.Context, p *pass) error {
 		return err
 	}
 	resumable := b.Position != nil && b.Position.Content == b.Content
-	l := load.Load{Databases: e.Databases, Source: p.tx, Target: p.Target, Table: b.Table, Mapping: b.Mapping, Progress: e.Progress, Helped: e.Helped}
+	l := p.load(b, b.Stamp())
 
 	// With no position nothing is nominated, and the pass only says what the position would be.
 	b.Position = nil
@@ -117,19 +122,55 @@ func (e Engine) copyTable(ctx context.Context, p *pass) error {
 	case !fresh && resumable:
 		return l.Resume(ctx)
 	case !fresh:
+		p.items[0].Next.Stamp = l.Stamp
 		return p.commit(ctx, func() error { return p.Catalog.Distrust(ctx, b.Table) })
 	}
+	if l.Stamp, err = p.nextStamp(ctx, b.Table); err != nil {
+		return err
+	}
+	p.items[0].Next.Stamp = l.Stamp
 	if err := p.commit(ctx, func() error { return l.Plan(ctx) }); err != nil {
 		return err
 	}
 	if err := l.Copy(ctx); err != nil {
 		return err
 	}
-	if err := p.recheck(ctx, b.Source); err != nil {
+	if err := p.recheck(ctx, b.Mapping.Source); err != nil {
 		return err
 	}
 	p.tx.Rollback(ctx)
 	if err := e.buildKey(ctx, p, false); err != nil {
+		return err
+	}
+	return e.finishLoad(ctx, p)
+}
+
+func (e Engine) firstSnapshot(ctx context.Context, p *pass) error {
+	if err := p.nominate(ctx, p.bound, true); err != nil {
+		return err
+	}
+	if err := e.buildKey(ctx, p, false); err != nil {
+		return err
+	}
+	if err := p.stage(ctx, &p.items[0]); err != nil {
+		return err
+	}
+	if err := p.commit(ctx, func() error { return nil }); err != nil {
+		return err
+	}
+	p.tx.Rollback(ctx)
+	return e.finishLoad(ctx, p)
+}
+
+// finishLoad follows the last of a load's rows.
+func (e Engine) finishLoad(ctx context.Context, p *pass) error {
+	b := p.bound[0]
+	task := e.Progress(b.Spec.Target.String()+" indexes", 0)
+	defer task.Done()
+	if err := p.Index(ctx, b.Mapping); err != nil {
+		return err
+	}
+	if err := write.AdvanceSequences(ctx, p.Target, b.Mapping); err != nil {
 		return err
 	}
 	return p.Catalog.MarkReady(ctx, b.Table)
@@ -137,7 +178,7 @@ func (e Engine) copyTable(ctx context.Context, p *pass) error {
 
 func (e Engine) buildKey(ctx context.Context, p *pass, mixed bool) error {
 	b := p.bound[0]
-	if !b.Made() || !load.NeedsKey(b.Mapping) {
+	if !b.Made() || b.Mapping.HasKey() {
 		return b.Mapping.CheckKey()
 	}
 	task := e.Progress(b.Spec.Target.String()+" key", 0)
@@ -154,16 +195,16 @@ func (e Engine) catchUp(ctx context.Context, p *pass) error {
 	if err := p.nominate(ctx, p.bound, true); err != nil {
 		return err
 	}
-	if err := e.buildKey(ctx, p, true); err != nil {
+	if err := e.buildKey(ctx, p, len(chunks) > 0 || b.Spec.Mode == spec.Mirror); err != nil {
 		return err
 	}
 	// Only a comparison fills in for chunks left out, or tells a key that was copied twice from one that repeats.
-	if !b.Mapping.KeyProven() || len(chunks) == 0 || slices.ContainsFunc(chunks, func(c catalog.Chunk) bool { return c.Rows == nil }) {
+	if !b.Mapping.KeyProven() || !b.Mapping.Removes() || len(chunks) == 0 || slices.ContainsFunc(chunks, func(c catalog.Chunk) bool { return c.Rows == nil }) {
 		p.items[0].CompareContent("the target already has rows")
 	}
-	if err := p.commit(ctx, func() error { return p.Catalog.MarkReady(ctx, b.Table) }); err != nil {
+	if err := p.commit(ctx, func() error { return nil }); err != nil {
 		return err
 	}
 	p.acknowledge(ctx, nil)
-	return nil
+	return e.finishLoad(ctx, p)
 }

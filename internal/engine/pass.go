@@ -9,8 +9,8 @@ import (
 
 	"terraform-provider-replication/internal/capture"
 	"terraform-provider-replication/internal/catalog"
-	"terraform-provider-replication/internal/compare"
 	"terraform-provider-replication/internal/install"
+	"terraform-provider-replication/internal/load"
 	"terraform-provider-replication/internal/read"
 	"terraform-provider-replication/internal/schema"
 	"terraform-provider-replication/internal/write"
@@ -29,12 +29,17 @@ type pass struct {
 	items []item
 	// quick leaves the positions of idle tables, and the source, to a later pass.
 	quick bool
+	// run is the id of the run, if a table's rows have needed one.
+	run int64
 }
 
 type item struct {
 	install.Bound
 	capture.Nomination
 	written catalog.Counts
+	writer  *write.Writer
+	// staged is a snapshot that waits for the commit.
+	staged *load.Load
 }
 
 // tableError is a failure that the policy's other tables need not share.
@@ -71,7 +76,10 @@ func (e Engine) begin(ctx context.Context, ends *install.Ends, tables, history [
 		return nil, err
 	}
 	var sources []*schema.Relation
-	for _, b := range p.bound {
+	for i, b := range p.bound {
+		if purpose != capture.Looking {
+			ends.Follow(ctx, &p.bound[i], false)
+		}
 		sources = append(sources, b.Source)
 	}
 	return p, p.session.Protect(ctx, sources)
@@ -92,75 +100,37 @@ func (p *pass) nominate(ctx context.Context, tables []install.Bound, all bool) e
 		if err := nominations[i].Failure; err != nil {
 			return &tableError{b.ID, err}
 		}
-		p.items = append(p.items, item{Bound: b, Nomination: nominations[i]})
-		if all || !nominations[i].Idle() {
-			busy = append(busy, b.Source)
+		it := item{Bound: b, Nomination: nominations[i]}
+		it.widen()
+		if p.items = append(p.items, it); all || !it.Idle() {
+			busy = append(busy, b.Mapping.Source)
 		}
 	}
 	err = p.tx.Pin(ctx, busy...)
 	if pin, ok := errors.AsType[*read.PinError](err); ok {
-		return &tableError{tables[slices.IndexFunc(tables, func(b install.Bound) bool { return b.Source == pin.Relation })].ID, err}
+		return &tableError{tables[slices.IndexFunc(tables, func(b install.Bound) bool { return b.Mapping.Source == pin.Relation })].ID, err}
 	}
 	return err
 }
 
-func (p *pass) comparison(it *item) compare.Comparison {
-	return compare.Comparison{Databases: p.Databases, Source: p.tx, Target: p.Target, Table: it.Spec, Mapping: it.Mapping, Progress: p.Progress}
+// widen adds the work that no method can see: rows that nobody wrote, and whose place or values are now others.
+func (it *item) widen() {
+	it.Next.Stamp = it.Stamp()
+	_, unfilled := it.Layout.Filled()
+	switch {
+	case it.Position == nil || it.Compare == capture.Content:
+	// Where a row stays after leaving the filter, its key does not show that it changed before it came back.
+	case unfilled || it.Layout.MasksShift || it.Layout.FilterShifts && !it.Mapping.Removes():
+		it.CompareContent("")
+	case it.Layout.FilterShifts:
+		it.CompareKeys()
+		it.Recorded = false
+	}
 }
 
-// commit writes every item's rows and position in one target transaction. finish adds to it.
-func (p *pass) commit(ctx context.Context, finish func() error) error {
-	return p.Target.Tx(ctx, func() error {
-		var advances []catalog.Advance
-		for i := range p.items {
-			it := &p.items[i]
-			if err := p.apply(ctx, it); err != nil {
-				return &tableError{it.ID, err}
-			}
-			if !p.quick || !it.Idle() || it.Next.Slot != 0 {
-				advances = append(advances, catalog.Advance{TableID: it.ID, Position: it.Next, Counts: it.written})
-			}
-		}
-		if err := p.Catalog.SavePositions(ctx, p.started, advances); err != nil {
-			return err
-		}
-		return finish()
-	})
-}
-
-func (p *pass) apply(ctx context.Context, it *item) error {
-	if it.Idle() {
-		return nil
-	}
-	started := time.Now()
-	if it.Reason != "" {
-		slog.InfoContext(ctx, "comparing with the source", "table", it.Spec.Target.String(), "because", it.Reason)
-	}
-	if err := it.Target.Quiet(ctx, p.Target); err != nil {
-		return err
-	}
-	writer := write.NewMirror(p.Target, it.Mapping)
-	if err := p.tx.Rows(ctx, it.Mapping, it.Selection, p.Progress, writer.Write); err != nil {
-		return err
-	}
-	if it.Compare != capture.None {
-		comparison := p.comparison(it)
-		comparison.KeysOnly = it.Compare == capture.Keys
-		if err := comparison.Nominate(ctx, writer.Write); err != nil {
-			return err
-		}
-	}
-	if err := writer.Finish(ctx); err != nil {
-		return err
-	}
-	it.written = writer.Counts
-	it.Took(time.Since(started))
-	return p.recheck(ctx, it.Source)
-}
-
-// recheck follows the reading of a view, whose functions may read tables that Pin could not know of.
+// recheck follows the reading of a view, or of a definition's SQL, whose functions may read tables that Pin could not know of.
 func (p *pass) recheck(ctx context.Context, source *schema.Relation) error {
-	if source.Stored() {
+	if source.Stored() && !source.RunsUserSQL() {
 		return nil
 	}
 	return p.tx.CheckFresh(ctx, source)

@@ -3,7 +3,6 @@ package engine_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -63,7 +62,7 @@ func (w writer) transaction() error {
 // Whatever writers do, each sync shows one moment of the source, and the last leaves the tables equal.
 func TestRandomWritersConverge(t *testing.T) {
 	t.Parallel()
-	seed, _ := strconv.ParseUint(os.Getenv("TEST_SEED"), 10, 64)
+	seed := seed()
 	for _, method := range spec.Methods {
 		t.Run(fmt.Sprint(method, "/seed ", seed), func(t *testing.T) {
 			t.Parallel()

@@ -25,6 +25,8 @@ func TestRefusalsNameCauseAndRemedyAndChangeNothing(t *testing.T) {
 	key := func(columns ...string) spec.Table {
 		return with(spec.Auto, func(t *spec.Table) { t.KeyColumns = columns })
 	}
+	shape := func(s spec.Shaping) spec.Table { return defined(spec.Auto, spec.Mirror, shaped(s)) }
+	mask := func(column, sql string) spec.Table { return shape(spec.Shaping{Masks: map[string]string{column: sql}}) }
 	auto, cdc := table("t", spec.Auto), table("t", spec.CDC)
 	for what, c := range map[string]struct {
 		source, target string
@@ -60,6 +62,25 @@ func TestRefusalsNameCauseAndRemedyAndChangeNothing(t *testing.T) {
 		"never recheck":          {plainTable, "", with(spec.ModifiedAt, func(t *spec.Table) { t.Recheck = spec.RecheckNever }), []string{"cannot see deletes"}},
 		"text partition column":  {plainTable, "", with(spec.Auto, func(t *spec.Table) { t.PartitionColumn = "v" }), []string{"integer, date or time"}},
 		"unsplittable view":      {"create view t as select 1 id", "", with(spec.Auto, func(t *spec.Table) { t.Parallelism = 4 }), []string{"Set partition_column"}},
+		"where, unknown column":  {plainTable, "", shape(spec.Shaping{Where: "w = 1"}), []string{"where cannot be used", "(id, v)"}},
+		"where, not a condition": {plainTable, "", shape(spec.Shaping{Where: "id"}), []string{"not true or false"}},
+		"where, unbalanced":      {plainTable, "", shape(spec.Shaping{Where: "id = 1) or (true"}), []string{"syntax error"}},
+		"where, two statements":  {plainTable, "", shape(spec.Shaping{Where: "true); drop table t; select (1"}), []string{"where cannot be used"}},
+		"where, volatile":        {plainTable, "", shape(spec.Shaping{Where: "random() < 0.1"}), []string{"volatile"}},
+		"mask, volatile":         {plainTable, "", mask("v", "(select md5(random()::text))"), []string{"mask of v", "volatile"}},
+		"mask, not SQL":          {plainTable, "", mask("v", "hidden"), []string{"mask of v", "'hidden'"}},
+		"mask, unknown column":   {plainTable, "", mask("w", "1"), []string{"masks names w", "(id, v)"}},
+		"mask on the key":        {plainTable, "", mask("id", "1"), []string{"key column id is masked"}},
+		"excluded key":           {plainTable, "", shape(spec.Shaping{Columns: []string{"v"}}), []string{"key column id"}},
+		"mistyped exclusion":     {plainTable, "", shape(spec.Shaping{ExcludeColumns: []string{"V"}}), []string{`exclude_columns names "V"`}},
+		"two of one name":        {plainTable, "", shape(spec.Shaping{RenameColumns: map[string]string{"v": "id"}}), []string{"two columns named id"}},
+		"a mode's own name":      {"create table t (id int primary key, _run_id int)", "", defined(spec.Auto, spec.Append), []string{"two columns named _run_id"}},
+		"history without a key":  {"create table t (a int)", "", defined(spec.Auto, spec.History), []string{"no primary key"}},
+		"history, unique target": {plainTable, "create table t (id int primary key, v text)", defined(spec.Auto, spec.History), []string{"is unique on the key", "WHERE _valid_to IS NULL"}},
+		"snapshot, plain target": {plainTable, "create table t (id int, v text)", defined(spec.Auto, spec.Snapshot), []string{"not partitioned"}},
+		"updating the key":       {plainTable, "", defined(spec.Auto, spec.Upsert, written(spec.Writing{UpdateColumns: []string{"id"}})), []string{"never updated"}},
+		"ambiguous update_where": {plainTable, "", defined(spec.Auto, spec.Upsert, written(spec.Writing{UpdateWhere: "v <> ''"})), []string{"ambiguous", "source.changed_at"}},
+		"log, generated column":  {"create table t (id int primary key, g int generated always as (id) stored)", "", changeLog, []string{"exclude_columns"}},
 		"cdc without a key":      {"create table t (a int)", "", cdc, []string{"no primary key"}},
 		"cdc, deferrable key":    {"create table t (id int primary key deferrable)", "", cdc, []string{"replica identity", "REPLICA IDENTITY FULL"}},
 		"cdc, identity nothing":  {plainTable + "alter table t replica identity nothing", "", cdc, []string{"replica identity"}},

@@ -79,14 +79,18 @@ func (e Engine) writeRows(ctx context.Context, ends *install.Ends, t catalog.Tab
 	if b.Err != nil {
 		return written, b.Err
 	}
-	if err := p.tx.Pin(ctx, b.Source); err != nil {
+	if err := p.tx.Pin(ctx, b.Mapping.Source); err != nil {
 		return written, err
 	}
 	err = p.Target.Tx(ctx, func() error {
 		if err := b.Target.Quiet(ctx, p.Target); err != nil {
 			return err
 		}
-		writer := write.NewMirror(p.Target, b.Mapping)
+		stamp, err := p.nextStamp(ctx, t)
+		if err != nil {
+			return err
+		}
+		writer := write.New(p.Target, b.Mapping, stamp)
 		selection, err := read.Requested(ctx, p.tx, p.Target, b.Mapping, request.Keys, request.Where)
 		if err != nil {
 			return err
@@ -97,14 +101,14 @@ func (e Engine) writeRows(ctx context.Context, ends *install.Ends, t catalog.Tab
 		if err := writer.Finish(ctx); err != nil {
 			return err
 		}
-		if err := p.recheck(ctx, b.Source); err != nil {
+		if err := p.recheck(ctx, b.Mapping.Source); err != nil {
 			return err
 		}
 		written = writer.Counts
-		if err := p.Catalog.AddCounts(ctx, t, written); err != nil {
+		if err := p.Catalog.AddCounts(ctx, t, written, writer.Stamp); err != nil {
 			return err
 		}
-		return p.Catalog.AddRun(ctx, p.Policy, catalog.Run{Cause: request.Cause, StartedAt: p.started, Counts: written})
+		return p.Catalog.AddRun(ctx, p.Policy, catalog.Run{ID: p.run, Cause: request.Cause, StartedAt: p.started, Counts: written})
 	})
 	return written, err
 }

@@ -13,6 +13,7 @@ import (
 	"terraform-provider-replication/internal/install"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
+	"terraform-provider-replication/internal/spec"
 )
 
 // Request says what a run is to do. The zero value is an explicit sync of every table.
@@ -25,6 +26,9 @@ type Request struct {
 	Keys, Where []string
 	// Cause is catalog.ByHand if it is empty.
 	Cause catalog.Cause
+
+	// repair mends the latest snapshot, and takes no new one.
+	repair bool
 }
 
 // scheduled runs let cursors skip a recheck that is not due, leave failed tables to rest, and do not wait long for a lock.
@@ -114,12 +118,20 @@ func (r *run) attempt(ctx context.Context, ends *install.Ends) error {
 		return err
 	}
 	p.quick, p.session.Stream = r.quick, r.stream
-	if err := p.nominate(ctx, r.leaveOutFailed(p.bound), r.Full); err != nil {
+	// An apply takes a snapshot only where the last one no longer fits the definition.
+	going := slices.DeleteFunc(r.leaveOutFailed(p.bound), func(b install.Bound) bool {
+		return b.Spec.Mode == spec.Snapshot && r.Cause == catalog.ByApply && b.Content == b.Position.Content && b.LastError == ""
+	})
+	if err := p.nominate(ctx, going, r.Full); err != nil {
 		return err
 	}
 	for i := range p.items {
-		if r.Full {
-			p.items[i].CompareContent("")
+		if it := &p.items[i]; it.Spec.Mode == spec.Snapshot && !r.repair {
+			if err := p.stage(ctx, it); err != nil {
+				return err
+			}
+		} else if r.Full {
+			it.CompareContent("")
 		}
 	}
 	err = p.commit(ctx, func() error {
@@ -130,10 +142,20 @@ func (r *run) attempt(ctx context.Context, ends *install.Ends) error {
 		return err
 	}
 	r.last = p
-	p.acknowledge(ctx, slices.DeleteFunc(active(ends.Policy, all), func(t catalog.Table) bool {
-		return t.LastError != "" || slices.ContainsFunc(tables, func(ran catalog.Table) bool { return ran.ID == t.ID })
+	p.acknowledge(ctx, slices.DeleteFunc(slices.Clone(all), func(t catalog.Table) bool {
+		return !r.waits(ends.Policy, t) || slices.ContainsFunc(p.items, func(it item) bool { return it.ID == t.ID })
 	}))
+	p.expire(ctx)
 	return nil
+}
+
+// waits reports whether the slot must keep the changes of a table that took no part. Any other table
+// can make up for them by a scan, but a change log would have a gap.
+func (r *run) waits(policy catalog.Policy, t catalog.Table) bool {
+	if t.Spec.Logs() {
+		return t.Ready || t.Background || t.LastError == ""
+	}
+	return stateOf(policy, t) == StateReady && r.failed[t.ID] == nil
 }
 
 // rest keeps a scheduled run off the tables that have failed, until one of them is due.

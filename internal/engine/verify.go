@@ -89,7 +89,7 @@ func (e Engine) Verify(ctx context.Context, policy catalog.Policy, names []pg.Na
 	if !repair || len(faulty) == 0 {
 		return result, nil
 	}
-	report, err := e.Sync(ctx, policy, Request{Tables: faulty, Full: true})
+	report, err := e.Sync(ctx, policy, Request{Tables: faulty, Full: true, repair: true})
 	for _, done := range report.Tables {
 		table := &result.Tables[slices.IndexFunc(result.Tables, func(t TableVerification) bool { return t.Table == done.Table })]
 		table.Repaired, table.Error = done.State == StateReady, done.Error
@@ -134,5 +134,5 @@ func (e Engine) verify(ctx context.Context, ends *install.Ends, target pg.Name, 
 		return &tableError{t.ID, err}
 	}
 	*found = findings
-	return p.recheck(ctx, it.Source)
+	return p.recheck(ctx, it.Mapping.Source)
 }

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -88,7 +89,7 @@ func (w *world) tryApply(ctx context.Context, t spec.Table, create bool) (engine
 	if err := t.Validate(); err != nil {
 		return engine.Applied{}, err
 	}
-	return w.engine.ApplyTable(ctx, w.policy.ID(), t, create)
+	return w.engine.ApplyTable(ctx, w.policy.ID(), t, install.Intent{Create: create})
 }
 
 func (w *world) create(t spec.Table) engine.Applied {
@@ -207,4 +208,32 @@ func watermarked(text string) spec.Table {
 	t := table(text, spec.ModifiedAt)
 	t.Cursor, t.InstallWatermark = "changed_at", true
 	return t
+}
+
+// defined is table t with further attributes.
+func defined(method spec.Method, mode spec.Mode, edits ...func(*spec.Table)) spec.Table {
+	t := table("t", method)
+	t.Mode = mode
+	for _, edit := range edits {
+		edit(&t)
+	}
+	return t
+}
+
+func shaped(shaping spec.Shaping) func(*spec.Table) {
+	return func(t *spec.Table) { t.Shaping = shaping }
+}
+func written(writing spec.Writing) func(*spec.Table) {
+	return func(t *spec.Table) { t.Writing = writing }
+}
+
+// wantSettled fails unless verify finds nothing and there is no drift.
+func (w *world) wantSettled() {
+	w.t.Helper()
+	verified, err := w.engine.Verify(w.t.Context(), w.stored(), nil, false)
+	pgtest.Must(w.t, cmp.Or(err, verified.Err()))
+	for _, found := range verified.Tables {
+		want(w.t, "rows of "+found.Table+" that verify calls unequal", found.Faults()+found.InFlight, 0)
+		want(w.t, "drift of "+found.Table, w.drift(found.Table), "")
+	}
 }

@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
@@ -21,6 +22,8 @@ type Bound struct {
 	// Mapping is set unless Err says why rows cannot be moved.
 	Mapping *schema.Mapping
 	Err     error
+	// Moved says that the source's columns are not those that the target last took. Follow takes them.
+	Moved bool
 }
 
 // Bind inspects tables at both ends, in a few round trips however many there are.
@@ -49,7 +52,7 @@ func (e *Ends) Bind(ctx context.Context, tables ...catalog.Table) ([]Bound, erro
 		b.Table, b.Source, b.Target, b.Claim = t, sources[i], targets[i], claims[i]
 		if b.Source == nil {
 			b.Err = schema.Missing(ctx, e.Source, t.Spec.Source)
-		} else if b.Err = b.bindSource(); b.Err == nil {
+		} else if b.Err = e.bindSource(b); b.Err == nil {
 			b.Err = b.bindTarget(e.Target.Database)
 		}
 	}
@@ -71,15 +74,22 @@ func (e *Ends) inspectTargets(ctx context.Context, names ...pg.Name) ([]*schema.
 	return targets, claims, err
 }
 
-func (b *Bound) bindSource() (err error) {
+func (e *Ends) bindSource(b *Bound) (err error) {
 	if err := b.Source.CheckRead(); err != nil {
 		return err
 	}
-	if b.Key, err = b.Source.Key(b.Spec.KeyColumns); err != nil {
+	if b.Shape, err = schema.NewShape(e.definition(b.Table, func(string) bool { return false }), b.Source); err != nil {
 		return err
 	}
+	b.Key, b.Moved = b.Shape.Key, !b.Shape.Layout.Equal(b.Layout)
 	return b.CheckKey()
 }
+
+func (e *Ends) definition(t catalog.Table, admit func(column string) bool) schema.Definition {
+	return schema.Definition{Table: t.Spec, Layout: t.Layout, Origin: fmt.Sprint(e.Policy.SourceIdentity, "/", e.Policy.Spec.SourceGeneration), Admit: admit}
+}
+
+var errMoved = errors.New("its columns have changed since the last sync. Sync it first")
 
 func (b *Bound) bindTarget(database string) error {
 	switch {
@@ -87,8 +97,10 @@ func (b *Bound) bindTarget(database string) error {
 		return fmt.Errorf("%s is missing from database %q. Run terraform apply to load it again", b.Spec.Target, database)
 	case b.Claim == nil:
 		return fmt.Errorf("%s on database %q was replaced by a table that is not ours. Empty or drop it, then run terraform apply", b.Spec.Target, database)
+	case b.Moved:
+		return errMoved
 	}
-	mapping, err := schema.Map(b.Source, b.Target, b.Key)
+	mapping, err := schema.Map(b.Shape, b.Target)
 	if err == nil {
 		err = b.Target.CheckWrite()
 	}
@@ -100,3 +112,13 @@ func (b *Bound) bindTarget(database string) error {
 
 // Made reports whether we created the target table.
 func (b *Bound) Made() bool { return b.Claim != nil && b.Claim.Made }
+
+func authority(claim *catalog.Claim) schema.Authority {
+	switch {
+	case claim == nil:
+		return schema.ForeignTable
+	case claim.Made:
+		return schema.MadeTable
+	}
+	return schema.AdoptedTable
+}

@@ -49,6 +49,15 @@ func UpdatePolicy(ctx context.Context, dbs *pg.Databases, p spec.Policy) error {
 		if err != nil {
 			return err
 		}
+		tables, err := e.Catalog.Tables(ctx, e.Policy)
+		if err != nil {
+			return err
+		}
+		for _, t := range tables {
+			if err := t.Spec.CheckSchedule(p.Schedule); err != nil {
+				return fmt.Errorf("%s: %w", t.Spec.Source, err)
+			}
+		}
 		if old := e.Policy.Spec; p.Schedule != old.Schedule || p.TimeZone != old.TimeZone {
 			now, err := e.Catalog.Now(ctx)
 			if err != nil {
@@ -68,10 +77,6 @@ func UpdatePolicy(ctx context.Context, dbs *pg.Databases, p spec.Policy) error {
 		}
 		return e.Target.Tx(ctx, func() error {
 			if err := e.Catalog.SavePolicy(ctx, e.Policy); err != nil || !accept {
-				return err
-			}
-			tables, err := e.Catalog.Tables(ctx, e.Policy)
-			if err != nil {
 				return err
 			}
 			return e.Catalog.Distrust(ctx, tables...)

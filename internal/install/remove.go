@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"terraform-provider-replication/internal/catalog"
+	"terraform-provider-replication/internal/load"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
 	"terraform-provider-replication/internal/spec"
@@ -39,6 +40,9 @@ func (e *Ends) remove(ctx context.Context, target pg.Name) error {
 		return err
 	}
 	if err := e.release(ctx, *t); err != nil {
+		return err
+	}
+	if err := e.Target.Run(ctx, "drop table if exists "+load.Staging(*t).SQL()); err != nil {
 		return err
 	}
 	if err := e.Catalog.RemoveTable(ctx, *t); err != nil {

@@ -8,19 +8,33 @@ import (
 
 	"terraform-provider-replication/internal/capture"
 	"terraform-provider-replication/internal/catalog"
+	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
 	"terraform-provider-replication/internal/schema"
 	"terraform-provider-replication/internal/spec"
 )
 
+// Intent is what Terraform knew when it planned an apply.
+type Intent struct {
+	Create bool
+	// Drift is the causes that the plan showed.
+	Drift []string
+}
+
 // Define checks a table against both ends, then stores it and makes its target table, all or nothing.
 // It keeps the table's lock for the caller, who goes on to Capture and to move the rows.
-func (e *Ends) Define(ctx context.Context, t spec.Table, create bool) (capture.Subject, error) {
+func (e *Ends) Define(ctx context.Context, t spec.Table, intent Intent) (capture.Subject, error) {
 	var s capture.Subject
 	if err := e.lockTable(ctx, t.Target); err != nil {
 		return s, err
 	}
 	old, err := e.Catalog.Table(ctx, t.Target)
+	// A run may be following the source's columns.
+	if err == nil && old != nil && old.Ready {
+		if err = e.LockPolicy(ctx); err == nil {
+			old, err = e.Catalog.Table(ctx, t.Target)
+		}
+	}
 	switch {
 	case err != nil:
 		return s, err
@@ -28,22 +42,25 @@ func (e *Ends) Define(ctx context.Context, t spec.Table, create bool) (capture.S
 		s.Table = catalog.Table{PolicyUID: e.Policy.UID}
 	case old.PolicyUID != e.Policy.UID:
 		return s, fmt.Errorf("%s on database %q is written by policy %q. Choose another target_table, or remove it from that policy first", t.Target, e.Target.Database, old.PolicyName)
-	case create && old.Ready:
+	case intent.Create && old.Ready:
 		return s, fmt.Errorf("%s on database %q is already replicated from %s. Choose another target_table, or import it with the id %q",
 			t.Target, e.Target.Database, old.Spec.Source, spec.TableID{Policy: e.Policy.Spec.ID(), Target: t.Target})
 	default:
 		s.Table = *old
 	}
 	s.Spec = t
-	if err := e.checkSource(ctx, &s, old); err != nil {
+	if err := t.CheckSchedule(e.Policy.Spec.Schedule); err != nil {
+		return s, err
+	}
+	if err := e.inherit(ctx, &s.Table); err != nil {
+		return s, err
+	}
+	if err := e.checkSource(ctx, &s, old, intent); err != nil {
 		return s, err
 	}
 	if !s.Ready {
 		s.LastError, s.Background = "", false
 		return s, e.defineTarget(ctx, &s)
-	}
-	if err := e.LockPolicy(ctx); err != nil {
-		return s, err
 	}
 	if err := e.defineTarget(ctx, &s); err != nil {
 		return s, err
@@ -51,8 +68,36 @@ func (e *Ends) Define(ctx context.Context, t spec.Table, create bool) (capture.S
 	return s, e.UnlockPolicy(ctx)
 }
 
+// inherit gives a definition the layout of its target table, and refuses a mode that would discard what that holds.
+func (e *Ends) inherit(ctx context.Context, t *catalog.Table) error {
+	targets, claims, err := e.inspectTargets(ctx, t.Spec.Target)
+	if err != nil {
+		return err
+	}
+	if claims[0] == nil {
+		t.Layout.Log = false
+		return nil
+	}
+	if t.Layout.Mode == "" {
+		t.Layout = claims[0].Layout
+	}
+	if t.Layout.Mode == "" {
+		return nil
+	}
+	refusal := t.Layout.Mode.CheckChange(t.Spec.Mode)
+	if refusal == nil {
+		return nil
+	}
+	// A first load that failed has left nothing to discard.
+	if empty, err := targets[0].Empty(ctx, e.Target); err != nil || empty && targets[0].Kind != schema.Partitioned {
+		t.Layout.Log = false
+		return err
+	}
+	return fmt.Errorf("%w, or drop %s on database %q", refusal, targets[0].Name, e.Target.Database)
+}
+
 // checkSource completes the subject, and changes nothing.
-func (e *Ends) checkSource(ctx context.Context, s *capture.Subject, old *catalog.Table) error {
+func (e *Ends) checkSource(ctx context.Context, s *capture.Subject, old *catalog.Table, intent Intent) error {
 	server, err := read.Describe(ctx, e.Source)
 	if err != nil {
 		return err
@@ -69,23 +114,36 @@ func (e *Ends) checkSource(ctx context.Context, s *capture.Subject, old *catalog
 	if err := s.Source.CheckRead(); err != nil {
 		return err
 	}
-	if s.Key, err = s.Source.Key(s.Spec.KeyColumns); err != nil {
+	admit := func(column string) bool {
+		return intent.Create || slices.Contains(intent.Drift, pg.Printable(heldBack(column))) || s.Spec.Masks[column] != "" || len(s.Layout.Columns) == 0
+	}
+	if s.Shape, err = schema.NewShape(e.definition(s.Table, admit), capture.WithWatermark(s.Spec, s.Source)); err != nil {
 		return err
 	}
-	if err := read.CheckSplit(s.Spec, s.Source); err != nil {
+	if err := s.Shape.Vet(ctx, e.Source); err != nil {
+		return err
+	}
+	s.Key, s.Layout = s.Shape.Key, s.Shape.Layout
+	if err := read.CheckSplit(s.Shape.Spec, s.Source); err != nil {
 		return err
 	}
 	if s.Method, s.MethodReason, err = e.site().Choose(ctx, *s, old != nil && old.Ready && old.Spec.Method == spec.Auto); err != nil {
 		return err
 	}
-	// A view can fail for reasons that its own privileges do not show.
-	if err := e.Source.Run(ctx, "set transaction read only; select from "+s.Source.From()+" limit 0"); err != nil {
-		return fmt.Errorf("it cannot be read on database %q: %w. Remove that cause there", e.Source.Database, err)
-	}
-	if old != nil && old.Ready && slices.Equal(old.Spec.KeyColumns, s.Spec.KeyColumns) {
-		return nil
-	}
-	return e.checkKeyValues(ctx, s)
+	return e.Source.Tx(ctx, func() error {
+		// A view, or SQL that reads other tables, can fail for reasons that the table's privileges do not show.
+		err := errors.Join(e.Source.Run(ctx, "set transaction read only"), e.Source.ForUserSQL(ctx))
+		if err == nil {
+			err = e.Source.Run(ctx, "select from "+s.Shape.Source.From()+" s limit 0")
+		}
+		if err != nil {
+			return fmt.Errorf("it cannot be read on database %q: %w. Remove that cause there", e.Source.Database, err)
+		}
+		if old != nil && old.Ready && slices.Equal(old.Spec.KeyColumns, s.Spec.KeyColumns) {
+			return nil
+		}
+		return e.checkKeyValues(ctx, s)
+	})
 }
 
 // checkTwoEnds refuses a table that would be copied onto itself, or onto a part of itself.
@@ -107,10 +165,10 @@ func (e *Ends) checkKeyValues(ctx context.Context, s *capture.Subject) error {
 	if len(s.Key) == 0 || s.Source.UniqueOn(s.Key) && s.Key.NotNull() {
 		return nil
 	}
-	result := e.Source.Stream(ctx, fmt.Sprintf("select from %s group by %s having count(*) > 1 or num_nulls(%[2]s) > 0 order by %[2]s limit 1", s.Source.From(), s.Key.SQL()), nil).Read()
+	result := e.Source.Stream(ctx, fmt.Sprintf("select from %s s group by %s having count(*) > 1 or num_nulls(%[2]s) > 0 order by %[2]s limit 1", s.Shape.Source.From(), s.Key.SQL()), nil).Read()
 	switch {
 	case result.Err != nil:
-		return fmt.Errorf("the key %s cannot be used: %w. Set key_columns to columns that can be sorted", s.Key, result.Err)
+		return fmt.Errorf("the key %s cannot be used: %w. Set key_columns to columns that can be sorted", s.Key, e.Source.Reading(result.Err))
 	case len(result.Rows) > 0:
 		return read.BadKey(s.Key)
 	}
@@ -125,7 +183,8 @@ func (e *Ends) Capture(ctx context.Context, s capture.Subject) (warning string, 
 		return "", err
 	}
 	// No run may be reading what is about to go.
-	if s.Ready {
+	// Nor may one that does not know of a new change log go on to advance the slot.
+	if s.Ready || s.Spec.Logs() {
 		if err := e.LockPolicy(ctx); err != nil {
 			return "", err
 		}
@@ -133,6 +192,13 @@ func (e *Ends) Capture(ctx context.Context, s capture.Subject) (warning string, 
 	}
 	if err := site.Tidy(ctx, s.Table); err != nil {
 		return "", err
+	}
+	switch {
+	case s.Spec.Mode == spec.Snapshot || s.Method == spec.FullTable:
+	case s.Layout.MasksShift:
+		return "a mask is not an immutable function of its row, so every run compares all content. Use || in place of concat() or format(), and leave out the clock and other tables", nil
+	case s.Layout.FilterShifts:
+		return "where is not an immutable function of its row, so every run compares the keys at both ends", nil
 	}
 	return capture.CursorWarning(ctx, e.Source, s)
 }

@@ -3,6 +3,7 @@ package install
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgerrcode"
 
@@ -10,11 +11,12 @@ import (
 	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/schema"
+	"terraform-provider-replication/internal/spec"
+	"terraform-provider-replication/internal/write"
 )
 
 // defineTarget creates or checks the target table, claims it and stores the definition, in one transaction.
 func (e *Ends) defineTarget(ctx context.Context, s *capture.Subject) error {
-	source := capture.WithWatermark(s.Spec, s.Source)
 	var saved catalog.Table
 	err := e.Target.DDL(ctx, func() error {
 		saved = s.Table
@@ -27,17 +29,27 @@ func (e *Ends) defineTarget(ctx context.Context, s *capture.Subject) error {
 			return err
 		}
 		target, claim := targets[0], claims[0]
+		allowed := authority(claim)
 		if claim == nil {
 			claim, saved.Ready = &catalog.Claim{Made: target == nil}, false
-			if err := e.checkUnused(ctx, target); err != nil {
+			saved.Layout, _ = saved.Layout.Filled()
+		}
+		// An adoption that failed has left the rows someone else's.
+		if allowed == schema.ForeignTable || saved.Layout.Adopting {
+			if saved.Layout.Adopting, err = e.checkUnused(ctx, s.Spec, target); err != nil {
 				return err
 			}
 		}
-		if target, err = e.shapeTarget(ctx, source, target, s.Spec.Target, claim.Made); err != nil {
+		if target, err = e.shapeTarget(ctx, s.Shape, target, allowed); err != nil {
 			return err
 		}
-		if err := e.checkTarget(ctx, source, target, s.Key, claim.Made); err != nil {
+		if err := e.checkTarget(ctx, s.Shape, target, claim.Made); err != nil {
 			return err
+		}
+		if s.Spec.Mode == spec.Append && !saved.Ready {
+			if err := e.Catalog.RunsAfter(ctx, target); err != nil {
+				return err
+			}
 		}
 		claim.Relation = target.OID
 		if err := e.Catalog.AddClaim(ctx, *claim); err != nil {
@@ -51,40 +63,57 @@ func (e *Ends) defineTarget(ctx context.Context, s *capture.Subject) error {
 	return err
 }
 
-// checkUnused refuses a table that holds rows which we did not write.
-func (e *Ends) checkUnused(ctx context.Context, target *schema.Relation) error {
+// checkUnused refuses a table that holds rows which we did not write, unless existing_rows says what to do with them.
+func (e *Ends) checkUnused(ctx context.Context, t spec.Table, target *schema.Relation) (reconcile bool, err error) {
 	if target == nil || !target.IsTable() {
-		return nil
+		return false, nil
 	}
 	if err := target.CheckWrite(); err != nil {
-		return err
+		return false, err
 	}
 	empty, err := target.Empty(ctx, e.Target)
-	if err == nil && !empty {
-		return fmt.Errorf("%s on database %q already has rows, and we did not write them. Empty or drop it, or choose another target_table", target.Name, target.Database)
+	if err == nil && !empty && t.ExistingRows == spec.Refuse {
+		err = fmt.Errorf("%s on database %q already has rows, and we did not write them. Empty or drop it, choose another target_table, or set existing_rows", target.Name, target.Database)
 	}
-	return err
+	return !empty && t.ExistingRows == spec.Reconcile, err
 }
 
-func (e *Ends) shapeTarget(ctx context.Context, source, target *schema.Relation, name pg.Name, made bool) (*schema.Relation, error) {
-	changes, err := schema.TargetChanges(ctx, e.Target, source, target, name, made)
+func (e *Ends) shapeTarget(ctx context.Context, s *schema.Shape, target *schema.Relation, allowed schema.Authority) (*schema.Relation, error) {
+	changes, _, err := schema.TargetChanges(ctx, e.Target, s, target, allowed)
 	if err != nil || len(changes) == 0 {
 		return target, err
 	}
+	if target != nil && target.Owned && slices.ContainsFunc(changes, func(c schema.Change) bool { return c.Alters }) {
+		if err := e.Target.LockTable(ctx, target.From(), "access exclusive"); err != nil {
+			return nil, err
+		}
+	}
+	if target != nil {
+		if err := target.Quiet(ctx, e.Target); err != nil {
+			return nil, err
+		}
+	}
+	if err := e.change(ctx, changes); err != nil {
+		return nil, err
+	}
+	return schema.InspectOne(ctx, e.Target, s.Spec.Target)
+}
+
+func (e *Ends) change(ctx context.Context, changes []schema.Change) error {
 	for _, change := range changes {
 		err := e.Target.Run(ctx, change.SQL)
 		if pg.Code(err) == pgerrcode.InsufficientPrivilege {
-			return nil, fmt.Errorf("%s, and role %s may not mend that on database %q: %w. Run there: %s", change.Cause, e.Target.Role(), e.Target.Database, err, change.Remedy(e.Target))
+			return fmt.Errorf("%s, and role %s may not mend that on database %q: %w. Run there: %s", change.Cause, e.Target.Role(), e.Target.Database, err, change.Remedy(e.Target))
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s, and mending that on database %q failed: %w. Remove that cause there", change.Cause, e.Target.Database, err)
+			return fmt.Errorf("%s, and mending that on database %q failed: %w. Remove that cause there", change.Cause, e.Target.Database, err)
 		}
 	}
-	return schema.InspectOne(ctx, e.Target, name)
+	return nil
 }
 
-func (e *Ends) checkTarget(ctx context.Context, source, target *schema.Relation, key schema.Key, made bool) error {
-	mapping, err := schema.Map(source, target, key)
+func (e *Ends) checkTarget(ctx context.Context, s *schema.Shape, target *schema.Relation, made bool) error {
+	mapping, err := schema.Map(s, target)
 	if err != nil {
 		return err
 	}
@@ -95,5 +124,32 @@ func (e *Ends) checkTarget(ctx context.Context, source, target *schema.Relation,
 	if err := mapping.CheckKey(); err != nil && !made {
 		return err
 	}
+	if err := write.CheckSequences(ctx, e.Target, mapping); err != nil {
+		return err
+	}
+	if err := write.CheckUpdateWhere(ctx, e.Target, mapping); err != nil {
+		return err
+	}
 	return target.Quiet(ctx, e.Target)
+}
+
+// Index brings the target's further indexes into line. Its readers go on meanwhile, and its writers wait.
+func (e *Ends) Index(ctx context.Context, m *schema.Mapping) error {
+	changes, err := m.IndexChanges(ctx, e.Source)
+	for i := range changes {
+		if err == nil {
+			err = e.Target.DDL(ctx, func() error {
+				if err := e.Target.Run(ctx, "set local maintenance_work_mem = '256MB'"); err != nil {
+					return err
+				}
+				if m.Target.Owned {
+					if err := e.Target.LockTable(ctx, m.Target.From(), "share"); err != nil {
+						return err
+					}
+				}
+				return e.change(ctx, changes[i:i+1])
+			})
+		}
+	}
+	return err
 }

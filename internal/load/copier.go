@@ -16,6 +16,7 @@ import (
 type Copier struct {
 	Table   catalog.Table
 	Mapping *schema.Mapping
+	Stamp   schema.Stamp
 	Task    progress.Task
 	// Snapshot is the one in which the chunks are shared, or empty.
 	Snapshot string
@@ -52,17 +53,22 @@ func (c Copier) copy(ctx context.Context, source, target *pg.Conn, chunk catalog
 	if err := m.Target.Quiet(ctx, target); err != nil {
 		return err
 	}
-	format := "text"
-	if m.BinaryCopy() {
-		format = "binary"
-	}
-	values := schema.Each(m.Fields, func(f schema.Field) string { return f.Widened("s." + f.SourceName()) })
-	rows, err := pg.Pipe(ctx,
-		source, fmt.Sprintf("copy /* replication */ (select %s from %s s where %s) to stdout (format %s)", strings.Join(values, ", "), m.Source.From(), read.Within(chunk.Bounds), format),
-		target, fmt.Sprintf("copy /* replication */ %s (%s) from stdin (format %s)", m.Target.Name.SQL(), strings.Join(schema.Each(m.Fields, schema.Field.TargetName), ", "), format),
-		c.Task.Add)
+	rows, err := c.pipe(ctx, source, target, m.Target.Name, chunk.Bounds)
 	if err != nil {
 		return err
 	}
 	return catalog.Catalog{Conn: target}.MarkChunk(ctx, c.Table, chunk.Number, rows)
+}
+
+func (c Copier) pipe(ctx context.Context, source, target *pg.Conn, into pg.Name, part catalog.Bounds) (int64, error) {
+	m, format := c.Mapping, "text"
+	if m.BinaryCopy() {
+		format = "binary"
+	}
+	values := schema.Each(m.Fields, func(f schema.Field) string { return f.Widened("s." + f.SourceName()) })
+	columns, marks := m.Stamped(c.Stamp, schema.OpLoad)
+	return pg.Pipe(ctx,
+		source, fmt.Sprintf("copy /* replication */ (select %s from %s s where %s) to stdout (format %s)", strings.Join(append(values, marks...), ", "), m.Source.From(), read.Within(part), format),
+		target, fmt.Sprintf("copy /* replication */ %s (%s) from stdin (format %s)", into.SQL(), strings.Join(columns, ", "), format),
+		c.Task.Add)
 }

@@ -25,6 +25,7 @@ type Load struct {
 	Target    *pg.Conn
 	Table     catalog.Table
 	Mapping   *schema.Mapping
+	Stamp     schema.Stamp
 	Progress  progress.Reporter
 	// Helped shares the chunks with other workers.
 	Helped bool
@@ -32,7 +33,7 @@ type Load struct {
 
 // Plan divides the source into chunks and stores them, in the target's open transaction.
 func (l Load) Plan(ctx context.Context) error {
-	parts, err := l.Source.Split(ctx, l.Table.Spec, l.Mapping.Source, chunkBytes)
+	parts, err := l.Source.Split(ctx, l.Mapping.Spec, l.Mapping.Source, chunkBytes)
 	if err != nil {
 		return err
 	}
@@ -47,7 +48,7 @@ func (l Load) Copy(ctx context.Context) error {
 		return err
 	}
 	left := len(slices.DeleteFunc(slices.Clone(all), func(c catalog.Chunk) bool { return c.Rows != nil }))
-	copier := Copier{Table: l.Table, Mapping: l.Mapping, Task: l.Progress(l.Table.Spec.Target.String()+" load", l.Mapping.Source.Rows()*int64(left)/int64(len(all)))}
+	copier := Copier{Table: l.Table, Mapping: l.Mapping, Stamp: l.Stamp, Task: l.Progress(l.Table.Spec.Target.String()+" load", l.Mapping.Source.Rows()*int64(left)/int64(len(all)))}
 	defer copier.Task.Done()
 	fan := read.Fan{Databases: l.Databases, Tx: l.Source, Relation: l.Mapping.Source, Target: l.Target, Readers: read.Parallelism(l.Table.Spec)}
 	if l.Helped && left > 1 {

@@ -88,6 +88,9 @@ func (a *Arrays) Params() [][]byte {
 	return a.columns
 }
 
+// Column is Params for one column.
+func (a *Arrays) Column(i int) [][]byte { return a.Params()[i : i+1] }
+
 // Unnest is a query that turns the parameters back into rows, with columns c0, c1 and so on.
 // In a select list the arrays unroll in step, where in FROM each would be stored first.
 func Unnest(types []Wire) string {
@@ -114,7 +117,7 @@ func (c *Conn) Each(ctx context.Context, sql string, params [][]byte, fn func(va
 		}
 	}
 	_, err := rows.Close()
-	return err
+	return c.withhold(err)
 }
 
 // Abandon gives up a Stream, and with it the connection.

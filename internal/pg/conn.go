@@ -16,7 +16,7 @@ type Conn struct {
 	// Database is the name that the user gave it.
 	Database string
 
-	locked bool
+	locked, discreet bool
 }
 
 // Run executes statements that take no parameters, in one round trip.

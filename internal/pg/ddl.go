@@ -29,6 +29,11 @@ var errLockSetTimeout = errors.New("timed out taking locks")
 
 // DDL runs fn in a transaction under a short lock_timeout, again and again until it gets its locks.
 func (c *Conn) DDL(ctx context.Context, fn func() error) error {
+	return c.DDLWithin(ctx, ddlPatience, fn)
+}
+
+// DDLWithin is DDL for a caller that others are waiting for.
+func (c *Conn) DDLWithin(ctx context.Context, patience time.Duration, fn func() error) error {
 	pause := backoff.NewExponentialBackOff()
 	pause.InitialInterval, pause.MaxInterval = 100*time.Millisecond, 3*time.Second
 	_, err := backoff.Retry(ctx, func() (bool, error) {
@@ -42,10 +47,10 @@ func (c *Conn) DDL(ctx context.Context, fn func() error) error {
 			err = backoff.Permanent(err)
 		}
 		return true, err
-	}, backoff.WithBackOff(pause), backoff.WithMaxElapsedTime(ddlPatience))
+	}, backoff.WithBackOff(pause), backoff.WithMaxElapsedTime(patience))
 	if Blocked(err) {
 		return fmt.Errorf("another session on database %q held a lock for more than %s: %w. End its transaction (see pg_stat_activity), or try again later",
-			c.Database, ddlPatience, err)
+			c.Database, patience, err)
 	}
 	return err
 }

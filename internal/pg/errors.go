@@ -30,7 +30,7 @@ func Cause(message string) string {
 
 // Lines words an error for a terminal, with a line for each of several that were joined.
 func Lines(err error) string {
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // only the outermost join makes lines
+	joined, ok := err.(interface{ Unwrap() []error }) // only the outermost join makes lines
 	if !ok {
 		return Printable(strings.ReplaceAll(err.Error(), "\n\t", " "))
 	}

@@ -93,6 +93,11 @@ func parseParts(text string) ([]string, error) {
 	}
 }
 
+// Suffixed appends to a name, which it shortens if the server would otherwise cut the suffix.
+func Suffixed(name, suffix string) string {
+	return strings.ToValidUTF8(name[:min(len(name), maxIdentifier-len(suffix))], "") + suffix
+}
+
 // The server folds only ASCII letters.
 func foldASCII(r rune) rune {
 	if r < unicode.MaxASCII {

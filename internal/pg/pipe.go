@@ -36,7 +36,7 @@ func Pipe(ctx context.Context, from *Conn, copyTo string, to *Conn, copyFrom str
 	_ = reader.Close()
 	switch sendErr := sender.Wait(); {
 	case sendErr != nil && !errors.Is(sendErr, io.ErrClosedPipe):
-		return 0, fmt.Errorf("reading from database %q: %w", from.Database, sendErr)
+		return 0, from.Reading(sendErr)
 	case receiveErr != nil:
 		return 0, fmt.Errorf("writing to database %q: %w", to.Database, receiveErr)
 	case sent != received:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 
+	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
@@ -38,10 +39,33 @@ func (parse syntax[T]) values(list types.List) (values []T) {
 	return values
 }
 
-// keep returns the attribute if it spells stored, and otherwise spelling, or null for none.
+// keepAll is keep for a list.
+func (parse syntax[T]) keepAll(list types.List, stored []T, spell func(T) string) types.List {
+	switch {
+	case slices.Equal(parse.values(list), stored):
+		return list
+	case len(stored) == 0:
+		return types.ListNull(types.StringType)
+	}
+	return stringList(stored, spell)
+}
+
+func stringList[T comparable](values []T, spell func(T) string) types.List {
+	elements := make([]attr.Value, len(values))
+	for i, value := range values {
+		elements[i] = types.StringValue(spell(value))
+	}
+	return types.ListValueMust(types.StringType, elements)
+}
+
+// keep returns the attribute if it spells stored, and otherwise spelling, or null for the zero value.
 func (parse syntax[T]) keep(attribute types.String, stored T, spelling string) types.String {
-	if !attribute.IsNull() && parse.value(attribute) == stored {
+	var zero T
+	switch {
+	case !attribute.IsUnknown() && parse.value(attribute) == stored:
 		return attribute
+	case stored == zero:
+		return types.StringNull()
 	}
 	return optional(spelling)
 }
@@ -76,6 +100,11 @@ func (parse syntax[T]) validators() []validator.String { return []validator.Stri
 
 func (parse syntax[T]) listValidators() []validator.List {
 	return append(slices.Clone(someValues), listvalidator.ValueStringsAre(parse))
+}
+
+// emptyListValidators is listValidators where an empty list means the same as none, as a module's default often does.
+func (parse syntax[T]) emptyListValidators() []validator.List {
+	return []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(parse)}
 }
 
 func (parse syntax[T]) Description(context.Context) string { return "must be well-formed" }

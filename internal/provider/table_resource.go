@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -29,9 +30,9 @@ func (r *tableResource) ValidateConfig(ctx context.Context, req resource.Validat
 		return
 	}
 	// Terraform validates again once values are known, and malformed ones have their own error.
-	wellFormed := tableName.known(m.SourceTable) && tableName.known(m.TargetTable) && method.known(m.Method) &&
+	wellFormed := tableName.known(m.SourceTable) && tableName.known(m.TargetTable) && method.known(m.Method) && mode.known(m.Mode) &&
 		expression.known(m.Cursor) && recheck.known(m.Recheck) && !m.InstallWatermark.IsUnknown()
-	if wellFormed && !slices.Contains(m.spec().KeyColumns, "") {
+	if wellFormed && !slices.ContainsFunc(m.spec().ColumnLists(), func(l spec.ColumnList) bool { return slices.Contains(l.Names, "") }) {
 		failed(&resp.Diagnostics, "Invalid table", m.spec().Validate())
 	}
 }
@@ -58,6 +59,8 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	}
 	if exists && tableName.differs(plan.TargetTable, state.TargetTable) {
 		resp.RequiresReplace.Append(path.Root("target_table"))
+	} else if exists && mode.known(plan.Mode) {
+		checkEdit(state.spec(), plan.spec(), &resp.Diagnostics)
 	}
 	// Read found the causes, so planning none is what asks for the update that mends them.
 	plan.Drift = noDrift
@@ -69,9 +72,19 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
 }
 
+// checkEdit looks at a change of a definition that keeps its target table.
+func checkEdit(old, t spec.Table, diags *diag.Diagnostics) {
+	if err := old.Mode.CheckChange(t.Mode); err != nil {
+		diags.AddAttributeError(path.Root("mode"), "Cannot change the mode", pg.Printable(t.Source.String()+": "+err.Error()))
+	}
+	if warnings := t.Warnings(old); len(warnings) > 0 {
+		diags.AddWarning("Rows of "+pg.Printable(t.Target.String())+" are affected", strings.Join(warnings, "\n"))
+	}
+}
+
 // Create returns no state on failure, so nothing is tainted and the next Create resumes the load.
 func (r *tableResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	r.apply(ctx, req.Plan, &resp.State, &resp.Diagnostics, true)
+	r.apply(ctx, req.Plan, &resp.State, &resp.Diagnostics, install.Intent{Create: true})
 }
 
 func (r *tableResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
@@ -94,16 +107,18 @@ func (r *tableResource) Read(ctx context.Context, req resource.ReadRequest, resp
 }
 
 func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	r.apply(ctx, req.Plan, &resp.State, &resp.Diagnostics, false)
+	var drift types.List
+	resp.Diagnostics.Append(req.State.GetAttribute(ctx, path.Root("drift"), &drift)...)
+	r.apply(ctx, req.Plan, &resp.State, &resp.Diagnostics, install.Intent{Drift: verbatim.values(drift)})
 }
 
-func (r *tableResource) apply(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics, create bool) {
+func (r *tableResource) apply(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics, intent install.Intent) {
 	var model tableModel
 	if diags.Append(plan.Get(ctx, &model)...); diags.HasError() {
 		return
 	}
 	policy, table := policyID.value(model.Policy), model.spec()
-	applied, err := r.provider.engine(ctx).ApplyTable(ctx, policy, table, create)
+	applied, err := r.provider.engine(ctx).ApplyTable(ctx, policy, table, intent)
 	if failed(diags, "Cannot replicate the table", err) {
 		return
 	}

@@ -47,6 +47,9 @@ func TestEachTableAttributeUpdatesInPlace(t *testing.T) {
 		`method = "modified_at"; cursor = "changed"; recheck = "24h"`,
 		`method = "modified_at"; cursor = "changed"; install_watermark = true`,
 		`method = "Full Table"; parallelism = 2; partition_column = "id"`,
+		`where = "WHERE id > 0"; copy_indexes = true; on_schema_change = "Stop"; existing_rows = "refuse"`,
+		`columns = ["id", "Total", "changed"]; rename_columns = { TOTAL = "sum" }; masks = { total = "total + 0" }`,
+		`exclude_columns = []; preserve_columns = ["changed"]; update_where = "true"`,
 	} {
 		steps = append(steps, resource.TestStep{
 			PreConfig: w.onSource("delete from orders where id = (select max(id) from orders)"),
@@ -57,6 +60,23 @@ func TestEachTableAttributeUpdatesInPlace(t *testing.T) {
 		resource.TestStep{Config: w.orders("paused = true"), ConfigPlanChecks: updatesTable},
 		resource.TestStep{Config: w.orders(`target_table = "copy.orders"`), ConfigPlanChecks: plans(table, plancheck.ResourceActionReplace)})...)
 	w.target.WantChecksum("copy.orders", w.source.Checksum("orders"))
+}
+
+func TestAModeThatWouldDiscardDataIsRefusedAtPlan(t *testing.T) {
+	w := newWorld(t, orders)
+	history := w.orders(`mode = "History"; retention = "30 d"; track_columns = ["total"]`)
+	w.run(resource.TestStep{Config: w.orders("")},
+		resource.TestStep{Config: history, ConfigPlanChecks: updatesTable},
+		resource.TestStep{Config: w.orders(""), PlanOnly: true, ExpectError: says("public.orders", "would discard", "another target_table")},
+		resource.TestStep{Config: history, PlanOnly: true})
+}
+
+func TestApplyAdmitsTheNewColumnThatThePlanShowed(t *testing.T) {
+	w := newWorld(t, orders)
+	config := w.orders(`exclude_columns = ["changed"]`)
+	w.run(resource.TestStep{Config: config},
+		resource.TestStep{PreConfig: w.onSource("alter table orders add tier int default 3"), Config: config, ConfigPlanChecks: updatesTable})
+	w.target.Want("select * from orders where id = 1", "1,1,3")
 }
 
 func TestAnotherSpellingReplacesNothing(t *testing.T) {
@@ -86,6 +106,16 @@ func TestBadConfigurationsFailBeforeAnyConnection(t *testing.T) {
 		{"", `source_table = "t"; method = "magic"`, "is not a method"},
 		{"", `source_table = "t"; method = "modified_at"`, "needs a cursor"},
 		{"", `source_table = "t"; key_columns = ["a, b"]`, "one column to a string"},
+		{"", `source_table = "t"; mode = "snapshot"; method = "cdc"`, "copies every row"},
+		{"", `source_table = "t"; mode = "append"; method = "cdc"; where = "true"`, "no SQL can be applied"},
+		{"", `source_table = "t"; mode = "history"; update_columns = ["a"]`, "overwrites no row"},
+		{"", `source_table = "t"; track_columns = ["a"]`, "has none"},
+		{"", `source_table = "t"; retention = "1d"`, "retention is for modes"},
+		{"", `source_table = "t"; existing_rows = "keep"`, "removes rows"},
+		{"", `source_table = "t"; columns = ["a"]; exclude_columns = ["b"]`, "both set"},
+		{"", `source_table = "t"; exclude_columns = ["a"]; masks = { A = "1" }`, "not replicated"},
+		{"", `source_table = "t"; masks = { a = "1", A = "2" }`, "mean the same"},
+		{"", `source_table = "t"; key_columns = ["a"]; masks = { a = "1" }`, "masks names key column"},
 		{`max_backlog = "1,5GB"`, `source_table = "t"`, "is not a size"},
 		{`schedule = "every day"`, `source_table = "t"`, "is not a schedule"},
 		{`schedule = "@daily"; time_zone = "Berlin"`, `source_table = "t"`, "is not a time zone"},

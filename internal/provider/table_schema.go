@@ -36,7 +36,7 @@ func (r *tableResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 			},
 			"target_table": schema.StringAttribute{
 				Optional: true, Computed: true, Validators: tableName.validators(),
-				MarkdownDescription: "The table to write. If it exists it must be empty, or one that the provider wrote before. Defaults to the source's name.",
+				MarkdownDescription: "The table to write. If it has rows that the provider did not write, see `existing_rows`. Defaults to the source's name.",
 			},
 			"method": schema.StringAttribute{
 				Optional: true, Computed: true, Default: stringdefault.StaticString(string(spec.Auto)), Validators: method.validators(),
@@ -45,7 +45,8 @@ func (r *tableResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 			},
 			"mode": schema.StringAttribute{
 				Optional: true, Computed: true, Default: stringdefault.StaticString(string(spec.Mirror)), Validators: mode.validators(),
-				MarkdownDescription: "How changes are written: " + choices(spec.Modes) + ", which makes the target equal to the source, deletes included.",
+				MarkdownDescription: "How changes are written: " + choices(spec.Modes) + ". Defaults to `mirror`, which makes the target equal to the source. " +
+					"See [Write modes](../guides/modes.md).",
 			},
 			"key_columns": schema.ListAttribute{
 				ElementType: types.StringType, Optional: true,
@@ -65,7 +66,7 @@ func (r *tableResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 			},
 			"recheck": schema.StringAttribute{
 				Optional: true, Validators: recheck.validators(),
-				MarkdownDescription: "How often scheduled runs of a cursor method also look for deletes, and for edits that left the cursor alone: a duration, `always` or `auto`. " +
+				MarkdownDescription: "How often scheduled runs of a cursor method also look for deletes, and for edits that left the cursor alone: a duration, `always`, `auto`, or `never` in a mode that ignores deletes. " +
 					"`auto`, the default, spends about 2% of the time on it, and rechecks at least daily. An explicit sync always rechecks.",
 			},
 			"parallelism": schema.Int64Attribute{
@@ -86,6 +87,49 @@ func (r *tableResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
 				MarkdownDescription: "Leaves the table out of syncs, after its first load. It catches up when resumed. Defaults to `false`.",
 			},
+			"where": schema.StringAttribute{
+				Optional: true, Validators: condition.validators(),
+				MarkdownDescription: "A **SQL** condition on the source's rows. A row that stops meeting it counts as deleted. See [Shaping](../guides/shaping.md).",
+			},
+			"columns": schema.ListAttribute{
+				ElementType: types.StringType, Optional: true, Validators: columnName.listValidators(),
+				MarkdownDescription: "Only these columns, which must include the key. Defaults to all.",
+			},
+			"exclude_columns": columnList("Columns to leave out."),
+			"rename_columns": schema.MapAttribute{
+				ElementType: types.StringType, Optional: true, Validators: renames.validators(),
+				MarkdownDescription: "Names on the target, by name on the source. Other attributes use the source's names, except `update_where`.",
+			},
+			"masks": schema.MapAttribute{
+				ElementType: types.StringType, Optional: true, Validators: masks.validators(),
+				MarkdownDescription: "**SQL** expressions by column, run on the source in place of its value. A key column cannot be masked.",
+			},
+			"on_schema_change": schema.StringAttribute{
+				Optional: true, Validators: schemaChange.validators(),
+				MarkdownDescription: "`follow`, the default, carries added, renamed and widened columns and new enum labels to the target with no apply. " +
+					"`stop` holds the table until one.",
+			},
+			"update_columns":   columnList("For `mirror`, `upsert` and `soft_delete`: the only columns that an update overwrites."),
+			"preserve_columns": columnList("For the same modes: the columns that an update leaves alone."),
+			"update_where": schema.StringAttribute{
+				Optional: true, Validators: condition.validators(),
+				MarkdownDescription: "For the same modes: a **SQL** condition, run on the target, that an update must meet. " +
+					"The rows are `source` and `target`, as in `source.changed_at > target.changed_at`.",
+			},
+			"track_columns": columnList("For `history`: the columns whose change opens a version. Others are updated in the open one. Defaults to all."),
+			"retention": schema.StringAttribute{
+				Optional: true, Validators: duration.validators(),
+				MarkdownDescription: "For `history` and `snapshot`: how long closed versions and old snapshots stay, such as `90d`. Defaults to for ever.",
+			},
+			"existing_rows": schema.StringAttribute{
+				Optional: true, Validators: existingRows.validators(),
+				MarkdownDescription: "For a target table with rows that the provider did not write. `refuse`, the default, fails. " +
+					"`reconcile` makes it equal to the source once, **removing rows that the source lacks**. `keep` leaves those, in a mode that removes none.",
+			},
+			"copy_indexes": schema.BoolAttribute{
+				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
+				MarkdownDescription: "Keeps copies of the source's indexes on the replicated columns. Defaults to `false`.",
+			},
 			"effective_method": schema.StringAttribute{
 				Computed:            true,
 				MarkdownDescription: "The method in use, which is what `auto` chose.",
@@ -96,4 +140,8 @@ func (r *tableResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 			},
 		},
 	}
+}
+
+func columnList(description string) schema.Attribute {
+	return schema.ListAttribute{ElementType: types.StringType, Optional: true, Validators: columnName.emptyListValidators(), MarkdownDescription: description}
 }

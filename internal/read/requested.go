@@ -24,6 +24,9 @@ func (e *RequestError) Unwrap() error { return e.Err }
 // Requested selects the rows with the given keys, and those that meet any of the conditions at either end.
 // The conditions are SQL over the target's columns. target is in a transaction.
 func Requested(ctx context.Context, tx *Tx, target *pg.Conn, m *schema.Mapping, keys, conditions []string) (Selection, error) {
+	if m.Spec.Mode == spec.Snapshot || m.Spec.Logs() {
+		return Selection{}, &RequestError{errors.New("a snapshot or change log cannot take some rows out of turn. Sync the whole table")}
+	}
 	if len(m.Key) == 0 {
 		return Selection{}, &RequestError{errors.New("it has no key, so its rows cannot be named. Sync the whole table")}
 	}
@@ -74,7 +77,7 @@ func matching(ctx context.Context, source, target *pg.Conn, m *schema.Mapping, c
 	if err := target.Run(ctx, "savepoint matching; set local transaction_read_only = on"); err != nil {
 		return err
 	}
-	if err := target.Each(ctx, query(m.Target.From()+" t", schema.Field.Stored), nil, add); err != nil {
+	if err := target.Each(ctx, query(m.CurrentRows(schema.Stamp{}), schema.Field.Stored), nil, add); err != nil {
 		return err
 	}
 	return target.Run(ctx, "rollback to matching; release matching")

@@ -54,7 +54,7 @@ func (tx *Tx) Rows(ctx context.Context, m *schema.Mapping, selection Selection, 
 			return nil
 		})
 		if err != nil {
-			return fmt.Errorf("reading from database %q: %w", tx.Database, err)
+			return tx.Reading(err)
 		}
 		return b.Drain(ctx, sink)
 	})
@@ -83,11 +83,12 @@ func rowsSQL(m *schema.Mapping, selection Selection) string {
 	// Sorted keys walk both ends' indexes in order.
 	keys := fmt.Sprintf("select distinct %s from (%s) k order by %s", strings.Join(distinct, ", "), selection.Keys, ordinals(1, len(m.Key)))
 	// The planner cannot know how many keys there are, so OFFSET 0 holds it to one index lookup for each.
-	join := fmt.Sprintf("lateral (select tableoid, * from %s s where %s offset 0) s on true", m.Source.From(), strings.Join(match, " and "))
+	const found = `select true as "replication found", *`
+	join := fmt.Sprintf("lateral ("+found+" from %s s where %s offset 0) s on true", m.Source.From(), strings.Join(match, " and "))
 	if !m.Source.UniqueOn(m.Key) {
-		join = fmt.Sprintf("%s s on %s order by %s", m.Source.From(), strings.Join(match, " and "), ordinals(3, len(m.Key)))
+		join = fmt.Sprintf("("+found+" from %s s) s on %s order by %s", m.Source.From(), strings.Join(match, " and "), ordinals(3, len(m.Key)))
 	}
-	return fmt.Sprintf("with /* replication */ k as (%s) select s.tableoid is not null, (select count(*) from k), %s from k left join %s", keys, strings.Join(values, ", "), join)
+	return fmt.Sprintf(`with /* replication */ k as (%s) select s."replication found" is not null, (select count(*) from k), %s from k left join %s`, keys, strings.Join(values, ", "), join)
 }
 
 func ordinals(first, count int) string {

@@ -83,7 +83,7 @@ func (tx *Tx) splitByColumn(ctx context.Context, r *schema.Relation, column *sch
 			where low < high) cuts
 		order by cuts.cut`, cut, value, r.From(), finite, parts), pgx.QueryExecModeExec)
 	cuts, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	return between(column.Name, cuts), err
+	return between(column.Name, cuts), tx.Reading(err)
 }
 
 func between(column string, cuts []string) []catalog.Bounds {

@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,7 +52,7 @@ func Describe(ctx context.Context, conn *pg.Conn) (Server, error) {
 // Begin takes a snapshot. The caller ends it with Rollback.
 func Begin(ctx context.Context, conn *pg.Conn) (*Tx, error) {
 	if err := conn.Run(ctx, begin); err != nil {
-		return nil, fmt.Errorf("reading from database %q: %w", conn.Database, err)
+		return nil, conn.Reading(err)
 	}
 	tx := &Tx{Conn: conn}
 	return tx, tx.scan(conn.QueryRow(ctx, serverSQL))
@@ -97,7 +98,7 @@ func (tx *Tx) NextXid(ctx context.Context) (uint64, error) {
 }
 
 // ErrStale says that DDL committed after the snapshot makes it misleading. A new snapshot cures it.
-var ErrStale = errors.New("a table was truncated, rewritten or replaced while it was being read")
+var ErrStale = errors.New("a table was truncated, altered or replaced while it was being read")
 
 // Pin locks relations, with their partitions and the tables under views, and then checks the snapshot.
 // It waits only briefly, as it may hold locks that a migration needs next.
@@ -128,9 +129,14 @@ func (e *PinError) Error() string {
 
 // LOCK TABLE would be the obvious way, but it refuses materialized views and foreign tables.
 func lock(ctx context.Context, conn *pg.Conn, relations []*schema.Relation) (failed int, err error) {
+	if slices.ContainsFunc(relations, (*schema.Relation).RunsUserSQL) {
+		if err := conn.ForUserSQL(ctx); err != nil {
+			return 0, err
+		}
+	}
 	statements := []string{"set local lock_timeout = " + pg.Literal(pg.ShortLockTimeout)}
 	for _, relation := range relations {
-		statements = append(statements, "select from "+relation.From()+" limit 0")
+		statements = append(statements, "select from "+relation.From()+" s limit 0")
 	}
 	results := conn.PgConn().Exec(ctx, strings.Join(append(statements, "set local lock_timeout = '1min'"), "; "))
 	done := 0
@@ -143,7 +149,8 @@ func lock(ctx context.Context, conn *pg.Conn, relations []*schema.Relation) (fai
 }
 
 // CheckFresh returns ErrStale if a table that we hold was truncated, rewritten or swapped after the
-// snapshot. Such a table shows the snapshot no rows, which would empty the target.
+// snapshot. Such a table shows the snapshot no rows, which would empty the target. So it does for a renamed
+// column, since its old name may now be that of a hidden one.
 func (tx *Tx) CheckFresh(ctx context.Context, relations ...*schema.Relation) error {
 	names, oids := make([]string, len(relations)), make([]uint32, len(relations))
 	for i, relation := range relations {

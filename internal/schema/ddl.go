@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"terraform-provider-replication/internal/pg"
+	"terraform-provider-replication/internal/spec"
 )
 
 // Change is one statement that brings a target closer to its source.
@@ -16,6 +17,8 @@ type Change struct {
 	// Cause says what is lacking.
 	Cause string
 	SQL   string
+	// Alters says that SQL needs the table's lock.
+	Alters bool
 	// in is the schema in which SQL creates something, and newSchema says that it creates one.
 	in        string
 	newSchema bool
@@ -32,36 +35,51 @@ func (c Change) Remedy(conn *pg.Conn) string {
 	return c.SQL
 }
 
-// TargetChanges lists what the target lacks to hold the source's rows. target is nil if the table is absent.
-// Only a table that we made is altered, and only in ways that lose nothing. It changes nothing itself.
-func TargetChanges(ctx context.Context, conn *pg.Conn, source, target *Relation, name pg.Name, madeByUs bool) ([]Change, error) {
-	create := target == nil || madeByUs
-	has, err := lookUp(ctx, conn, source, name)
+// Authority is how far a target table may be altered.
+type Authority int
+
+// The authorities.
+const (
+	// ForeignTable gets only the columns that the mode adds.
+	ForeignTable Authority = iota
+	// AdoptedTable also follows what changes on the source.
+	AdoptedTable
+	// MadeTable is brought wholly into line.
+	MadeTable
+)
+
+// TargetChanges lists what the target lacks to hold the shape's rows, and returns the table as it will then be.
+// target is nil if the table is absent. The changes lose only what the definition has come to hide. It changes nothing itself.
+func TargetChanges(ctx context.Context, conn *pg.Conn, s *Shape, target *Relation, authority Authority) ([]Change, *Relation, error) {
+	name, wanted := s.Spec.Target, s.wanted()
+	used := s.Raw.usedTypes(wanted)
+	has, err := lookUp(ctx, conn, wanted, used, name)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var changes []Change
-	for _, t := range source.UsedTypes() {
-		more, err := has.typeChanges(t, create)
+	for _, t := range used {
+		more, err := has.typeChanges(t, target == nil || authority != ForeignTable)
 		if err != nil {
-			return nil, fmt.Errorf("type %s on database %q %w", t.Name, conn.Database, err)
+			return nil, nil, fmt.Errorf("type %s on database %q %w", t.Name, conn.Database, err)
 		}
 		changes = append(changes, more...)
 	}
-	if target == nil {
-		columns := Key(source.Columns).Join(", ", func(_ int, c Column) string {
-			if c.NotNull {
-				return has.declare(c) + " not null"
-			}
-			return has.declare(c)
-		})
-		changes = append(changes, has.schema(name.Schema)...)
-		return append(changes, Change{Cause: "the target table is missing", SQL: fmt.Sprintf("create table %s (%s)", name.SQL(), columns), in: name.Schema}), nil
+	if target != nil {
+		a := alteration{Shape: s, has: has, table: *target, authority: authority}
+		return append(changes, a.plan()...), &a.table, nil
 	}
-	if madeByUs {
-		changes = append(changes, has.columnChanges(source, target)...)
+	create := fmt.Sprintf("create table %s (%s)", name.SQL(), Key(append(wanted, s.marks()...)).Join(", ", func(_ int, c Column) string {
+		if c.NotNull {
+			return has.declare(c) + " not null"
+		}
+		return has.declare(c)
+	}))
+	if s.Spec.Mode == spec.Snapshot {
+		create += " partition by list (" + SnapshotTS + ")"
 	}
-	return changes, nil
+	changes = append(changes, has.schema(name.Schema)...)
+	return append(changes, Change{Cause: "the target table is missing", SQL: create, in: name.Schema}), nil, nil
 }
 
 // present is what a target database already has.
@@ -70,12 +88,12 @@ type present struct {
 	types               map[string]*Type
 }
 
-func lookUp(ctx context.Context, conn *pg.Conn, source *Relation, name pg.Name) (*present, error) {
+func lookUp(ctx context.Context, conn *pg.Conn, columns []Column, used []*Type, name pg.Name) (*present, error) {
 	schemas, names, collations := []string{name.Schema}, []string{}, []string{}
-	for _, t := range source.UsedTypes() {
+	for _, t := range used {
 		schemas, names = append(schemas, t.Schema), append(names, t.Name)
 	}
-	for _, column := range source.Columns {
+	for _, column := range columns {
 		// A collation that calls different strings equal must be the target's own choice.
 		if column.Collation != "" && !column.LooseCollation {
 			collations = append(collations, column.Collation)
@@ -110,29 +128,6 @@ func (p *present) declare(c Column) string {
 		return pg.Ident(c.Name) + " " + c.Type + " collate " + c.Collation
 	}
 	return pg.Ident(c.Name) + " " + c.Type
-}
-
-func (p *present) columnChanges(source, target *Relation) []Change {
-	var changes []Change
-	alter := func(c Column, cause, action string) {
-		changes = append(changes, Change{Cause: "column " + pg.Spell(c.Name) + " " + cause, SQL: "alter table " + target.Name.SQL() + " " + action})
-	}
-	for _, from := range source.Columns {
-		switch to := target.Column(from.Name); {
-		case to == nil:
-			alter(from, "is missing on the target", "add column "+p.declare(from))
-		case !holds(to.Base, from.Base) && holds(from.Base, to.Base):
-			alter(from, "is wider on the source", "alter column "+pg.Ident(from.Name)+" type "+from.Type)
-		}
-	}
-	for _, to := range target.Columns {
-		from := source.Column(to.Name)
-		inKey := slices.ContainsFunc(target.Indexes, func(i Index) bool { return i.Primary && slices.Contains(i.Columns, to.Number) })
-		if to.NotNull && !inKey && (from == nil && !to.HasDefault || from != nil && !from.NotNull) {
-			alter(to, "is NOT NULL only on the target", "alter column "+pg.Ident(to.Name)+" drop not null")
-		}
-	}
-	return changes
 }
 
 // typeChanges words its errors to follow the type's name.

@@ -55,6 +55,10 @@ func (k Key) All(test func(Column) bool) bool {
 	return !slices.ContainsFunc(k, func(c Column) bool { return !test(c) })
 }
 
+func (k Key) has(name string) bool {
+	return slices.ContainsFunc(k, func(c Column) bool { return c.Name == name })
+}
+
 // Join applies spell to each column and joins the results.
 func (k Key) Join(separator string, spell func(i int, c Column) string) string {
 	parts := make([]string, len(k))
@@ -77,7 +81,7 @@ func (k Key) String() string {
 func (r *Relation) UniqueOn(key Key) bool {
 	return slices.ContainsFunc(r.Indexes, func(index Index) bool {
 		return index.Unique && !slices.ContainsFunc(index.Columns, func(number int16) bool {
-			return key.All(func(c Column) bool { return c.Name != r.numbered(number).Name })
+			return !key.has(r.numbered(number).Name)
 		})
 	})
 }

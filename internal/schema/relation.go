@@ -42,6 +42,9 @@ type Relation struct {
 	Parts []Part
 	// Types holds the types that are not built in, and their ingredients.
 	Types map[uint32]*Type
+
+	// shaped is a subquery that applies a definition's SQL to the rows.
+	shaped string
 }
 
 // Column is a column with its type resolved through any domains.
@@ -82,6 +85,8 @@ type Index struct {
 	Restricts, Unique, Complete bool
 	// Columns holds 0 for an expression.
 	Columns []int16
+	// WhereNull is the column of a valid unique index's predicate, if that is "column is null".
+	WhereNull int16
 }
 
 // Part is a relation or one of its partitions.
@@ -102,11 +107,17 @@ type Part struct {
 
 // From spells the relation for FROM, UPDATE or LOCK, leaving out tables that inherit from it.
 func (r *Relation) From() string {
-	if r.Kind == Partitioned {
+	switch {
+	case r.shaped != "":
+		return r.shaped
+	case r.Kind == Partitioned:
 		return r.Name.SQL()
 	}
 	return "only " + r.Name.SQL()
 }
+
+// RunsUserSQL reports whether reading From needs pg.Conn.ForUserSQL.
+func (r *Relation) RunsUserSQL() bool { return r.shaped != "" }
 
 // IsTable reports whether it is an ordinary or partitioned table with all of its rows on this server.
 func (r *Relation) IsTable() bool { return r.Stored() && r.Kind != MaterializedView }

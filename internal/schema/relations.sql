@@ -27,7 +27,10 @@ select wanted.n, json_build_object(
     select json_agg(x order by "Primary" desc, cardinality("Columns"), "Name") from (
       select (select relname from pg_class where oid = i.indexrelid) "Name", i.indisprimary "Primary",
         i.indisunique or i.indisexclusion "Restricts", i.indisunique and i.indisvalid and i.indpred is null and i.indexprs is null "Unique",
-        i.indisvalid and i.indpred is null "Complete", (i.indkey::int2[])[0:i.indnkeyatts - 1] "Columns"
+        i.indisvalid and i.indpred is null "Complete", (i.indkey::int2[])[0:i.indnkeyatts - 1] "Columns",
+        -- pg_get_expr would lock the table.
+        case when i.indisunique and i.indisvalid and i.indpred is not null
+          then substring(i.indpred::text from '^\{NULLTEST :arg \{VAR :varno 1 :varattno (\d+) [^{}]*\} :nulltesttype 0')::int2 end "WhereNull"
       from pg_index i where i.indrelid = c.oid) x),
   'Parts', (
     with recursive tree (oid, parent) as (

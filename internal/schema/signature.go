@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+
+	"terraform-provider-replication/internal/spec"
 )
 
 // Sign digests the facts on which a position rests.
@@ -13,22 +15,22 @@ func Sign(facts ...string) string {
 }
 
 // Signature changes when rows that no one wrote may still differ between the ends:
-// another table, other columns, renamed enum labels, a truncated target.
+// another table, other columns or SQL, renamed enum labels, a truncated target.
 func (m *Mapping) Signature() string {
-	facts := []string{fmt.Sprint(m.Source.OID, m.Target.OID, len(m.Key))}
+	facts := []string{fmt.Sprint(m.Source.OID, m.Target.OID, len(m.Key), m.Layout.Log), string(m.Spec.Mode), m.Filter, m.Spec.UpdateWhere, m.Layout.Types}
 	for _, f := range m.Fields {
-		facts = append(facts, f.Source.Name, f.Source.Type, f.Target.Type, fmt.Sprint(f.Source.Number, f.Target.Number))
-		if f.Source.Generated {
-			facts = append(facts, f.Source.Version) // a virtual column's expression changes without a rewrite
+		facts = append(facts, f.Placed.Type, f.Placed.Mask, f.Target.Type, fmt.Sprint(f.Source.Number, f.Target.Number, f.Follows))
+	}
+	for _, c := range m.Raw.Columns {
+		// A virtual column's expression changes without a rewrite, and SQL may read any column.
+		if c.Generated || m.Source.RunsUserSQL() && m.Spec.Mentions(c.Name) {
+			facts = append(facts, c.Version)
 		}
 	}
-	for _, t := range m.Source.UsedTypes() {
-		if t.Kind == enum || t.Kind == composite {
-			facts = append(facts, t.definition())
+	if m.Spec.Mode != spec.Snapshot {
+		for _, leaf := range m.Target.Leaves() {
+			facts = append(facts, fmt.Sprint(leaf.OID, leaf.File))
 		}
-	}
-	for _, leaf := range m.Target.Leaves() {
-		facts = append(facts, fmt.Sprint(leaf.OID, leaf.File))
 	}
 	return Sign(facts...)
 }

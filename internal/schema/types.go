@@ -58,8 +58,8 @@ func (t *Type) parts() []uint32 {
 	return parts
 }
 
-// UsedTypes lists the types that the columns need and no server has by itself, ingredients first.
-func (r *Relation) UsedTypes() []*Type {
+// usedTypes lists the types that some of its columns need and no server has by itself, ingredients first.
+func (r *Relation) usedTypes(columns []Column) []*Type {
 	var used []*Type
 	var visit func(uint32)
 	visit = func(oid uint32) {
@@ -72,7 +72,7 @@ func (r *Relation) UsedTypes() []*Type {
 		}
 		used = append(used, t)
 	}
-	for _, column := range r.Columns {
+	for _, column := range columns {
 		visit(column.TypeOID)
 	}
 	return used
@@ -103,6 +103,27 @@ func (b Base) IsTime() bool {
 }
 
 func (b Base) isText() bool { return b.OID == pgtype.TextOID || b.OID == pgtype.VarcharOID }
+
+func (b Base) isCharacters() bool { return b.isText() || b.OID == pgtype.BPCharOID }
+
+// column is a nullable column of the type.
+func (b Base) column(name string) Column {
+	return Column{Name: name, Type: b.Full, TypeOID: b.OID, Base: b}
+}
+
+func plain(oid uint32, name, send string) Base {
+	return Base{OID: oid, Modifier: -1, Full: name, Bare: name, Send: send}
+}
+
+var (
+	textType   = plain(pgtype.TextOID, "text", "textsend")
+	bigintType = plain(pgtype.Int8OID, "bigint", "int8send")
+	lsnType    = plain(3220, "pg_lsn", "pg_lsn_send")
+	timeType   = plain(pgtype.TimestamptzOID, "timestamp with time zone", "timestamptz_send")
+)
+
+// TimeColumn is a nullable timestamptz column.
+func TimeColumn(name string) Column { return timeType.column(name) }
 
 // Short reports whether every value has a short text form.
 func (b Base) Short() bool { return b.IsInteger() || b.IsTime() || b.OID == pgtype.UUIDOID }

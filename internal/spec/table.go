@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,15 +31,6 @@ var Methods = []Method{Auto, Trigger, CDC, ModifiedAt, AutoIncrement, AddDate, K
 
 // UsesCursor reports whether the method follows a cursor.
 func (m Method) UsesCursor() bool { return m == ModifiedAt || m == AutoIncrement || m == AddDate }
-
-// Mode is how changes are written.
-type Mode string
-
-// Mirror makes the target equal to the source.
-const Mirror Mode = "mirror"
-
-// Modes lists what the mode attribute takes.
-var Modes = []Mode{Mirror}
 
 // InitialSync is who makes a table's first load.
 type InitialSync string
@@ -86,6 +78,8 @@ type Table struct {
 	PartitionColumn string      `json:"partition_column,omitempty"`
 	InitialSync     InitialSync `json:"initial_sync"`
 	Paused          bool        `json:"paused,omitempty"`
+	Shaping
+	Writing
 }
 
 // TableID finds a table: its policy, and its name on the target.
@@ -112,9 +106,6 @@ func ParseTableID(text string) (TableID, error) {
 
 // ParseMethod reads the method attribute.
 func ParseMethod(text string) (Method, error) { return oneOf("method", text, Methods) }
-
-// ParseMode reads the mode attribute.
-func ParseMode(text string) (Mode, error) { return oneOf("mode", text, Modes) }
 
 // ParseInitialSync reads the initial_sync attribute.
 func ParseInitialSync(text string) (InitialSync, error) {
@@ -171,11 +162,10 @@ func (t Table) validate() error {
 			return fmt.Errorf("schema %s is reserved. Use a table in another schema", pg.Spell(name.Schema))
 		}
 	}
-	for i, column := range t.KeyColumns {
-		if slices.Contains(t.KeyColumns[:i], column) {
-			return fmt.Errorf("key_columns names %s twice. Name each column once", pg.Spell(column))
-		}
-	}
+	return cmp.Or(t.validateShaping(), t.validateWriting(), t.validateCursor())
+}
+
+func (t Table) validateCursor() error {
 	if !t.Method.UsesCursor() {
 		if t.Cursor != "" || t.InstallWatermark || t.Recheck != RecheckAuto {
 			return fmt.Errorf("method %q uses no cursor, install_watermark or recheck. Remove them, or use method %q, %q or %q", t.Method, ModifiedAt, AddDate, AutoIncrement)
@@ -185,7 +175,7 @@ func (t Table) validate() error {
 	switch {
 	case t.Cursor == "":
 		return fmt.Errorf("method %q needs a cursor. Set cursor to a column or SQL expression", t.Method)
-	case t.Recheck == RecheckNever:
+	case t.Recheck == RecheckNever && t.Mode.CarriesDeletes():
 		return fmt.Errorf(`recheck = "never" would leave deleted rows in a %q table, since a cursor cannot see deletes. Use "auto" or a duration`, t.Mode)
 	case !t.InstallWatermark:
 		return nil

@@ -3,8 +3,6 @@ package write
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/jackc/pgerrcode"
 
@@ -18,8 +16,8 @@ import (
 // to give up, and no order of updates applies a swap. From the first such clash, changed rows are taken out
 // of the table and new ones kept out, until the last batch has been seen.
 type parking struct {
-	// own lists the target's columns that the source lacks. A changed row keeps their values.
-	own []string
+	// vacated counts the changed rows.
+	vacated int64
 }
 
 const (
@@ -27,29 +25,23 @@ const (
 	parkedChanged = "pg_temp.replication_changed"
 )
 
-func (w *Mirror) canClash() bool {
+func (w *Writer) canClash() bool {
 	restricting := 0
-	for _, index := range w.mapping.Target.Indexes {
+	for _, index := range w.m.Target.Indexes {
 		if index.Restricts {
 			restricting++
 		}
 	}
 	// A partition may have indexes of its own.
-	return restricting > min(len(w.mapping.Key), 1) || w.mapping.Target.Kind == schema.Partitioned
+	return restricting > min(len(w.m.Key), 1) || w.m.Target.Kind == schema.Partitioned
 }
 
-func (w *Mirror) upsertOrPark(ctx context.Context, rows *pg.Arrays) error {
-	if rows.Len() == 0 || !w.canClash() {
-		return w.upsert(ctx, rows)
+func (w *Writer) putOrPark(ctx context.Context, mode mode, rows *pg.Arrays) error {
+	if mode.vacate == "" && len(w.m.Key) > 0 || !w.canClash() {
+		return w.put(ctx, mode, rows)
 	}
 	if w.parking == nil {
-		if err := w.conn.Run(ctx, "savepoint batch"); err != nil {
-			return err
-		}
-		err := w.upsert(ctx, rows)
-		if err == nil {
-			return w.conn.Run(ctx, "release batch")
-		}
+		err := w.conn.Try(ctx, func() error { return w.put(ctx, mode, rows) })
 		if code := pg.Code(err); code != pgerrcode.UniqueViolation && code != pgerrcode.ExclusionViolation {
 			return err
 		}
@@ -57,56 +49,46 @@ func (w *Mirror) upsertOrPark(ctx context.Context, rows *pg.Arrays) error {
 			return err
 		}
 	}
-	var parked int64
-	if err := w.exec(ctx, &parked, w.parkNewSQL, rows); err != nil || len(w.mapping.Key) == 0 {
+	var ignored int64
+	if err := w.exec(ctx, &ignored, w.fillSQL(), rows); err != nil {
 		return err
 	}
-	return w.exec(ctx, &parked, w.parkChangedSQL, rows)
-}
-
-func (w *Mirror) openParking(ctx context.Context) error {
-	w.parking = &parking{}
-	replicated := w.columns()
-	for _, column := range w.mapping.Target.Columns {
-		if name := pg.Ident(column.Name); !column.Generated && !slices.Contains(replicated, name) {
-			w.parking.own = append(w.parking.own, name)
+	if err := w.exec(ctx, &w.parking.vacated, mode.vacate, rows); err != nil {
+		return err
+	}
+	// What is left to change in place holds no value that has moved.
+	for _, change := range mode.changes {
+		if err := w.exec(ctx, &w.Updated, change, rows); err != nil {
+			return err
 		}
 	}
+	return w.exec(ctx, &ignored, fmt.Sprintf("insert into %s select * from %s where %s", parkedNew, incoming(w.m.Fields), mode.absent), rows)
+}
+
+func (w *Writer) openParking(ctx context.Context) error {
+	w.parking = &parking{}
 	create := func(name string, columns []string) string {
-		return fmt.Sprintf("; create temp table %s as select %s from %s with no data", name, strings.Join(columns, ", "), w.mapping.Target.From())
+		return fmt.Sprintf("create temp table %s as select %s from %s with no data;", name, list(columns), w.m.Target.From())
 	}
-	return w.conn.Run(ctx, "rollback to batch; release batch"+create(parkedNew, replicated)+create(parkedChanged, append(replicated, w.parking.own...)))
+	return w.conn.Run(ctx, create(parkedNew, schema.Each(w.m.Fields, schema.Field.TargetName))+create(parkedChanged, w.wholeRow()))
 }
 
-func (w *Mirror) parkNewSQL() string {
-	return fmt.Sprintf("insert into %s select * from %s where %s", parkedNew, incoming(w.mapping.Fields), w.absent())
-}
-
-func (w *Mirror) parkChangedSQL() string {
-	returned := schema.Each(w.mapping.Fields, given)
-	for _, name := range w.parking.own {
-		returned = append(returned, "t."+name)
-	}
-	return fmt.Sprintf("with taken as (delete from %s t using %s where %s returning %s) insert into %s table taken",
-		w.mapping.Target.From(), incoming(w.mapping.Fields), w.changed(), strings.Join(returned, ", "), parkedChanged)
-}
-
-func (w *Mirror) unpark(ctx context.Context) error {
+func (w *Writer) unpark(ctx context.Context) error {
 	if w.parking == nil {
 		return nil
 	}
 	// A comparison sees parked rows as missing, and nominates them a second time.
 	distinct := ""
-	if len(w.mapping.Key) > 0 {
-		distinct = "distinct on (" + w.mapping.Key.SQL() + ")"
+	if len(w.m.Key) > 0 {
+		distinct = "distinct on (" + w.m.TargetKey().SQL() + ")"
 	}
-	results, err := w.conn.PgConn().Exec(ctx, fmt.Sprintf("%s table %s; %s select %s * from %s s where %s; drop table %[2]s, %[5]s",
-		w.insertInto(append(w.columns(), w.parking.own...)), parkedChanged, w.insertInto(w.columns()), distinct, parkedNew, w.absent())).ReadAll()
+	results, err := w.conn.PgConn().Exec(ctx, fmt.Sprintf("%s table %s; %s; drop table %[2]s, %[4]s", w.insertInto(w.wholeRow()), parkedChanged,
+		w.insert(schema.OpInsert, fmt.Sprintf("(select %s * from %s) s", distinct, parkedNew), w.mode().absent), parkedNew)).ReadAll()
 	if err != nil {
 		return err
 	}
-	w.Updated += results[0].CommandTag.RowsAffected()
-	w.Inserted += results[1].CommandTag.RowsAffected()
+	w.Updated += w.parking.vacated
+	w.Inserted += results[0].CommandTag.RowsAffected() + results[1].CommandTag.RowsAffected() - w.parking.vacated
 	w.parking = nil
 	return nil
 }

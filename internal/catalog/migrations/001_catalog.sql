@@ -21,6 +21,8 @@ create table replication.tables (
   target_table text not null,
   -- The attributes.
   definition jsonb not null,
+  -- The source's columns as the target last took them.
+  layout jsonb not null,
   -- The method in use, and why, if "auto" chose it.
   method text not null,
   method_reason text not null,
@@ -69,7 +71,9 @@ create table replication.chunks (
 create table replication.claims (
   relation regclass primary key,
   -- True if we created the table, and so may alter it.
-  made boolean not null
+  made boolean not null,
+  -- The layout that it had when its definition was destroyed.
+  layout jsonb
 );
 
 -- The latest runs of each policy. A continuous policy has one row for each minute in which it wrote.

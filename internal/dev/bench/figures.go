@@ -35,6 +35,12 @@ func (b *bench) faster(name string, atLeast float64, ours, peer time.Duration) {
 	b.record(name, "x", goal{atLeast: atLeast}, peer.Seconds()/ours.Seconds())
 }
 
+// slower records our time as a multiple of another in the same round.
+func (b *bench) slower(name string, atMost float64, ours, other time.Duration) {
+	fmt.Printf("  %s: %.2fs against %.2fs\n", name, ours.Seconds(), other.Seconds())
+	b.record(name, "x", goal{atMost: atMost}, ours.Seconds()/other.Seconds())
+}
+
 // memory records the peak of a command's largest process.
 func (b *bench) memory(name string, result rig.Result) {
 	usage, _ := result.State.SysUsage().(*syscall.Rusage)

@@ -16,7 +16,7 @@ import (
 var (
 	rows   = flag.Int("rows", 3_000_000, "rows in the table; the changes scale with it")
 	rounds = flag.Int("rounds", 3, "rounds of each measurement")
-	only   = flag.String("only", "", "run the groups that match this `regexp`: load, catchup, scan, writers, worker")
+	only   = flag.String("only", "", "run the groups that match this `regexp`: load, catchup, scan, writers, worker, modes")
 )
 
 // Durability stays on. The rest is a small production server's, and the same for the peers.
@@ -46,7 +46,7 @@ func main() {
 		for _, group := range []struct {
 			name string
 			run  func()
-		}{{"load", b.firstLoad}, {"catchup", b.catchUp}, {"scan", b.scans}, {"writers", b.writers}, {"worker", b.worker}} {
+		}{{"load", b.firstLoad}, {"catchup", b.catchUp}, {"scan", b.scans}, {"writers", b.writers}, {"worker", b.worker}, {"modes", b.modes}} {
 			if regexp.MustCompile(*only).MatchString(group.name) {
 				group.run()
 			}

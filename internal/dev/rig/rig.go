@@ -90,11 +90,12 @@ func (r *Rig) Require() {
 // Configure writes a policy with some attributes and a table for each of tables, which are attributes too.
 func (r *Rig) Configure(name, policy string, tables ...string) {
 	r.t.Helper()
-	config := fmt.Sprintf("resource \"replication_policy\" \"p\" {\nname = %q\n%s\n}\n", name, policy)
+	var config strings.Builder
+	fmt.Fprintf(&config, "resource \"replication_policy\" \"p\" {\nname = %q\n%s\n}\n", name, policy)
 	for i, table := range tables {
-		config += fmt.Sprintf("resource \"replication_table\" \"t%d\" {\npolicy = replication_policy.p.id\n%s\n}\n", i, table)
+		fmt.Fprintf(&config, "resource \"replication_table\" \"t%d\" {\npolicy = replication_policy.p.id\n%s\n}\n", i, table)
 	}
-	r.Write("main.tf", config)
+	r.Write("main.tf", config.String())
 }
 
 // Command prepares the binary, by Name, or another program. TEST_TERRAFORM can stand for terraform.
