@@ -56,6 +56,7 @@ func refuseCursor(ctx context.Context, conn *pg.Conn, s Subject) (refusal, err e
 	if s.Spec.InstallWatermark {
 		return refuseWatermark(ctx, conn, s)
 	}
+	s.Spec = s.Shape.Spec
 	c, err := describeCursor(ctx, conn, s.Table, s.Source)
 	if err != nil {
 		return err, nil
@@ -68,6 +69,7 @@ func CursorWarning(ctx context.Context, conn *pg.Conn, s Subject) (string, error
 	if !s.Method.UsesCursor() || s.Spec.InstallWatermark || !s.Source.Stored() {
 		return "", nil
 	}
+	s.Spec = s.Shape.Spec
 	c, err := describeCursor(ctx, conn, s.Table, s.Source)
 	if err != nil {
 		return "", err
@@ -138,6 +140,7 @@ func (s *Session) readCursors(ctx context.Context, tables []catalog.Table) error
 	for i, t := range tables {
 		reading := cursorReading{err: read.ErrStale}
 		if sources[i] != nil {
+			t.Spec, _, _ = s.policy.Spec.Parameters.Apply(t.Spec) // a failure is the binding's to report
 			reading.err = s.readCandidate(ctx, t, sources[i], &reading)
 		}
 		s.cursors[t.ID] = reading
@@ -204,7 +207,8 @@ func (s *Session) followCursor(n *Nomination, subject Subject, watermark record,
 	next := reading.advance(last)
 	next.Xmin, n.Next.Cursor = n.Next.Snapshot.Xmin, &next
 
-	if known && watermark.fault == "" && s.purpose == Scheduled && !subject.Spec.Recheck.Due(now.Sub(last.RecheckedAt), last.RecheckTook) {
+	// Under a restriction a delete that waited for a recheck could leave a row without its parent.
+	if known && watermark.fault == "" && s.purpose == Scheduled && !subject.Layout.Reach.Restricted && !subject.Spec.Recheck.Due(now.Sub(last.RecheckedAt), last.RecheckTook) {
 		// The target is known to be whole only as of the last recheck.
 		n.Next.Snapshot = old.Snapshot
 		n.Selection.Where = reading.since(last, subject.Source)

@@ -37,7 +37,7 @@ func leaves(s Subject) []uint32 {
 
 // Recent is a predicate for source rows, alias s, that may have changed since the table's position.
 func Recent(s Subject) string {
-	if s.Source.Stored() && !s.Layout.FilterShifts && !s.Layout.MasksShift {
+	if s.Source.Stored() && !s.Layout.Shifts() && !s.Layout.MasksShift {
 		return writtenSince(s)
 	}
 	// Any row of a view, or under SQL that reads the clock, may have, but a truncated target is no such change.

@@ -1,12 +1,14 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/pg"
+	"terraform-provider-replication/internal/schema"
 	"terraform-provider-replication/internal/spec"
 )
 
@@ -23,17 +25,45 @@ func (site Site) Choose(ctx context.Context, s Subject, wasAuto bool) (method sp
 	if s.Spec.Mode == spec.Snapshot {
 		return spec.FullTable, "a snapshot copies every row", nil
 	}
-	if len(s.Key) == 0 {
-		return spec.FullTable, "it has no key", nil
-	}
-	if wasAuto && s.Method == spec.KeyBatch {
+	if wasAuto && s.Method == spec.KeyBatch && len(s.Key) > 0 {
 		return s.Method, s.MethodReason, nil
 	}
-	refusal, err := refuseTrigger(ctx, site.Conn, s)
-	if refusal != nil {
-		return spec.KeyBatch, "triggers are ruled out: " + pg.Cause(refusal.Error()), nil
+	choose, err := Auto(ctx, site.Conn)
+	if err != nil {
+		return "", "", err
 	}
-	return spec.Trigger, "it has a key, and the role owns it", err
+	method, reason = choose(s.Source, s.Key)
+	return method, reason, nil
+}
+
+// Auto returns a function that gives the method which "auto" chooses for a table of the database, and why.
+func Auto(ctx context.Context, conn *pg.Conn) (func(*schema.Relation, schema.Key) (spec.Method, string), error) {
+	noQueue, err := refuseQueue(ctx, conn)
+	return func(source *schema.Relation, key schema.Key) (spec.Method, string) {
+		if len(key) == 0 {
+			return spec.FullTable, "it has no key"
+		}
+		if refusal := cmp.Or(needOwnedTable(source), noQueue); refusal != nil {
+			return spec.KeyBatch, "triggers are ruled out: " + pg.Cause(refusal.Error())
+		}
+		return spec.Trigger, "it has a key, and the role owns it"
+	}, err
+}
+
+// Installing words what a method puts on a source table. It is zero for nothing.
+type Installing struct{ Kind, Detail string }
+
+// Installs is what a method needs for a table.
+func Installs(method spec.Method, t spec.Table) Installing {
+	switch {
+	case method == spec.Trigger:
+		return Installing{"triggers", "triggers that queue changed keys, with their function and the queue in schema replication"}
+	case method == spec.CDC:
+		return Installing{"a slot", "an entry in the policy's publication. The policy's replication slot holds WAL until it is synced"}
+	case t.InstallWatermark:
+		return Installing{"a watermark", "column " + t.Cursor + " if it lacks that, with an index and a trigger that maintains it"}
+	}
+	return Installing{}
 }
 
 var errNoKey = errors.New(`it has no primary key and no unique index on NOT NULL columns. Add one, set key_columns, or use method "full_table"`)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/pg"
 )
 
@@ -28,11 +29,19 @@ const dropQueueSQL = `drop table if exists replication.queue_0, replication.queu
 
 // queueWhole reports whether every part of the queue is there.
 func queueWhole(ctx context.Context, conn *pg.Conn) (whole bool, err error) {
-	err = conn.QueryRow(ctx, `select count(*) = 9 and exists (
+	err = conn.QueryRow(ctx, `select count(*) = 10 and exists (
 			select from pg_proc where proname = 'prune_queue' and pronamespace = to_regnamespace('replication'))
 		from pg_class where relnamespace = to_regnamespace('replication') and relpersistence = 'p' and relname = any (
-			'{queue,queue_0,queue_1,queue_2,queue_slot,queue_gate,queue_cap,queue_version,consumers}')`).Scan(&whole)
+			'{queue,queue_sizes,queue_0,queue_1,queue_2,queue_slot,queue_gate,queue_cap,queue_version,consumers}')`).Scan(&whole)
 	return whole, err
+}
+
+// ownsQueue lets a table of another method need no privilege on a queue that someone else has.
+func ownsQueue(ctx context.Context, conn *pg.Conn) (ours bool, err error) {
+	err = conn.QueryRow(ctx, `select exists (select from pg_class where relnamespace = to_regnamespace('replication')
+			and relname = any('{queue_0,queue_1,queue_2,queue_gate,queue_version,consumers}') and pg_has_role(relowner, 'usage'))
+		and not current_setting('transaction_read_only')::bool`).Scan(&ours)
+	return ours, err
 }
 
 // ensureQueue creates the queue, anew if part of it is gone, inside DDL and under the schema's lock.
@@ -65,8 +74,7 @@ func sweepQueue(ctx context.Context, conn *pg.Conn) error {
 		return err
 	}
 	var used bool
-	err = conn.QueryRow(ctx, "select setval('replication.queue_cap', min(max_backlog)) is not null from replication.consumers").Scan(&used)
-	if err != nil {
+	if err := conn.QueryRow(ctx, "select exists (select from replication.consumers)").Scan(&used); err != nil {
 		return err
 	}
 	for _, name := range unused {
@@ -75,7 +83,7 @@ func sweepQueue(ctx context.Context, conn *pg.Conn) error {
 		}
 	}
 	if used {
-		return nil
+		return capQueue(ctx, conn)
 	}
 	if err := conn.Run(ctx, dropQueueSQL); err != nil {
 		return err
@@ -83,8 +91,23 @@ func sweepQueue(ctx context.Context, conn *pg.Conn) error {
 	return conn.DropOwnSchema(ctx)
 }
 
-// SetBacklog applies a policy's max_backlog. Policies share the queue, and the smallest cap holds.
-func SetBacklog(ctx context.Context, conn *pg.Conn, policyUID string, bytes int64) error {
+// capQueue applies max_backlog. Policies share the queue, and the smallest cap holds.
+func capQueue(ctx context.Context, conn *pg.Conn) error {
+	return conn.Run(ctx, "select setval('replication.queue_cap', min(max_backlog)) from replication.consumers")
+}
+
+func shareQueue(ctx context.Context, conn *pg.Conn, roles, former []string) error {
+	if len(roles)+len(former) == 0 {
+		return nil
+	}
+	return conn.Share(ctx, []string{"select on replication.consumers, replication.queue_sizes, replication.queue_gate"}, roles, former)
+}
+
+// Configure applies a policy's max_backlog and reader_roles to the queue, if it has tables there.
+func Configure(ctx context.Context, conn *pg.Conn, policy catalog.Policy, formerReaders []string) error {
+	if ours, err := ownsQueue(ctx, conn); err != nil || !ours {
+		return err
+	}
 	if whole, err := queueWhole(ctx, conn); err != nil || !whole {
 		return err
 	}
@@ -92,10 +115,14 @@ func SetBacklog(ctx context.Context, conn *pg.Conn, policyUID string, bytes int6
 		if err := conn.LockOwnSchema(ctx); err != nil {
 			return err
 		}
-		if _, err := conn.Exec(ctx, "update replication.consumers set max_backlog = $2 where starts_with(consumer, $1)", policyUID, bytes); err != nil {
+		tag, err := conn.Exec(ctx, "update replication.consumers set max_backlog = $2 where starts_with(consumer, $1)", policy.UID, policy.Spec.MaxBacklog)
+		if err != nil || tag.RowsAffected() == 0 {
 			return err
 		}
-		return sweepQueue(ctx, conn)
+		if err := shareQueue(ctx, conn, policy.Spec.ReaderRoles, formerReaders); err != nil {
+			return err
+		}
+		return capQueue(ctx, conn)
 	})
 }
 

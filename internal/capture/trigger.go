@@ -19,12 +19,17 @@ func refuseTrigger(ctx context.Context, conn *pg.Conn, s Subject) (refusal, err 
 	if refusal := needOwnedTable(s.Source); refusal != nil {
 		return refusal, nil
 	}
+	return refuseQueue(ctx, conn)
+}
+
+// refuseQueue returns why no table of the database can have the trigger method, or nil.
+func refuseQueue(ctx context.Context, conn *pg.Conn) (refusal, err error) {
 	if refusal, err := conn.CheckOwnSchema(ctx); refusal != nil || err != nil {
 		return refusal, err
 	}
 	var owner *string
 	err = conn.QueryRow(ctx, `select (select relowner::regrole::text from pg_class
-		where oid = to_regclass('replication.consumers') and not pg_has_role(relowner, 'usage'))`).Scan(&owner)
+		where relname = 'consumers' and relnamespace = to_regnamespace('replication') and not pg_has_role(relowner, 'usage'))`).Scan(&owner)
 	switch {
 	case err != nil:
 		return nil, err
@@ -106,8 +111,14 @@ func installTrigger(ctx context.Context, conn *pg.Conn, policy catalog.Policy, s
 			on conflict (consumer) do update set capture = $2, max_backlog = $3,
 				acknowledged = case when c.capture = $2 then c.acknowledged else excluded.acknowledged end`,
 			s.Consumer(), state.ID, policy.Spec.MaxBacklog, policy.Spec.ID().String()+"/"+s.Spec.Target.String())
-		if err == nil {
+		// Only a change of key leaves a function unused, and looking for one costs as much as there are tables.
+		if err == nil && s.Position != nil {
 			err = sweepQueue(ctx, conn)
+		} else if err == nil {
+			err = capQueue(ctx, conn)
+		}
+		if err == nil {
+			err = shareQueue(ctx, conn, policy.Spec.ReaderRoles, nil)
 		}
 		if err != nil || state.fault() == "" {
 			return err
@@ -122,12 +133,7 @@ func installTrigger(ctx context.Context, conn *pg.Conn, policy catalog.Policy, s
 }
 
 func removeTrigger(ctx context.Context, conn *pg.Conn, t catalog.Table) error {
-	// A table of another method must need no privilege here.
-	var ours bool
-	err := conn.QueryRow(ctx, `select exists (select from pg_class where relnamespace = to_regnamespace('replication')
-			and (relname like 'queue%' or relname = 'consumers') and pg_has_role(relowner, 'usage'))
-		and not current_setting('transaction_read_only')::bool`).Scan(&ours)
-	if err != nil || !ours {
+	if ours, err := ownsQueue(ctx, conn); err != nil || !ours {
 		return err
 	}
 	return conn.DDL(ctx, func() error {
@@ -234,8 +240,8 @@ func Pending(ctx context.Context, conn *pg.Conn, tables []catalog.Table) ([]*int
 		return make([]*int64, len(tables)), err
 	}
 	rows, _ := conn.Query(ctx, `select (
-			select case when bool_or(q.capture < 0) is not true then coalesce(sum(array_length(q.keys, 1)), 0) end
-			from replication.queue q
+			select case when bool_or(q.capture < 0) is not true then coalesce(sum(q.keys), 0) end
+			from replication.queue_sizes q
 			where q.capture in (c.capture, -c.capture) and q.xid >= pg_snapshot_xmin(t.seen) and not pg_visible_in_snapshot(q.xid, t.seen)
 			having c.capture is not null and (select last_value from replication.queue_gate) >= 0)
 		from unnest($1::text[], $2::text[]::pg_snapshot[]) with ordinality t (consumer, seen, n)

@@ -7,6 +7,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"terraform-provider-replication/internal/pg"
 )
@@ -22,27 +23,68 @@ var migrations, _ = fs.Sub(embedded, "migrations")
 type Catalog struct{ Conn *pg.Conn }
 
 // NotFoundError says that a policy or table is not in the catalog.
-type NotFoundError struct{ What, Database string }
+type NotFoundError struct {
+	What, Database string
+	// Taken says that another policy has the table.
+	Taken bool
+}
 
 func (e *NotFoundError) Error() string {
 	return fmt.Sprintf("%s is not on database %q. Run terraform apply to create it, or check the name and the database's URL", e.What, e.Database)
 }
 
-// Install creates or upgrades the control schema.
+// tables lists what the control schema is made of.
+var tables = []string{"policies", "schemas", "tables", "positions", "chunks", "claims", "members", "departed", "runs", "requests", versionTable}
+
+// Install creates or upgrades the control schema. One that lacks a table is made anew.
 func (c Catalog) Install(ctx context.Context) error {
-	if _, current, err := c.Conn.Version(ctx, versionTable, migrations); err != nil || current {
+	if _, current, err := c.Conn.Version(ctx, versionTable, migrations); err != nil {
+		return err
+	} else if whole, err := c.whole(ctx); err != nil || whole && current {
 		return err
 	}
 	return c.Conn.DDL(ctx, func() error {
 		if err := c.Conn.LockOwnSchema(ctx); err != nil {
 			return err
 		}
+		exists, err := c.Exists(ctx)
+		if err == nil && !exists {
+			err = c.Conn.Run(ctx, "drop table if exists "+qualified(tables)+" cascade; drop function if exists replication.request_sync")
+		}
+		if err != nil {
+			return err
+		}
 		return c.Conn.Migrate(ctx, versionTable, migrations)
 	})
 }
 
-// Exists reports whether the database has a control schema.
+func qualified(names []string) string { return "replication." + strings.Join(names, ", replication.") }
+
+func (c Catalog) whole(ctx context.Context) (whole bool, err error) {
+	err = c.Conn.QueryRow(ctx, "select count(*) = cardinality($1::name[]) from pg_class where relnamespace = to_regnamespace('replication') and relname = any($1)", tables).Scan(&whole)
+	return whole, err
+}
+
+// Exists reports whether the database has a control schema that can be used or upgraded.
 func (c Catalog) Exists(ctx context.Context) (bool, error) {
-	version, _, err := c.Conn.Version(ctx, versionTable, migrations)
-	return version > 0, err
+	version, current, err := c.Conn.Version(ctx, versionTable, migrations)
+	if err != nil || !current {
+		return version > 0, err
+	}
+	return c.whole(ctx)
+}
+
+// Share lets the roles that any policy names read what a plan needs, and stops the former ones.
+func (c Catalog) Share(ctx context.Context, former []string) error {
+	var roles []string
+	err := c.Conn.QueryRow(ctx, "select array(select distinct jsonb_array_elements_text(definition -> 'reader_roles') from replication.policies)").Scan(&roles)
+	if err != nil || len(roles)+len(former) == 0 {
+		return err
+	}
+	return c.Conn.DDL(ctx, func() error {
+		if err := c.Conn.LockOwnSchema(ctx); err != nil {
+			return err
+		}
+		return c.Conn.Share(ctx, []string{"select on " + qualified([]string{"policies", "schemas", "tables", "positions", "claims", "runs", versionTable})}, roles, former)
+	})
 }

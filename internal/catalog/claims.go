@@ -26,7 +26,11 @@ func (c Catalog) Claims(ctx context.Context, relations ...uint32) ([]*Claim, err
 
 // AddClaim marks a target table as ours, for as long as it exists.
 func (c Catalog) AddClaim(ctx context.Context, claim Claim) error {
-	_, err := c.Conn.Exec(ctx, `with dropped as (delete from replication.claims where not exists (select from pg_class where oid = relation))
-		insert into replication.claims values ($1::oid, $2) on conflict do nothing`, claim.Relation, claim.Made)
+	_, err := c.Conn.Exec(ctx, "insert into replication.claims values ($1::oid, $2, $3) on conflict do nothing", claim.Relation, claim.Made, claim.Layout)
 	return err
+}
+
+// SweepClaims forgets the tables that have been dropped.
+func (c Catalog) SweepClaims(ctx context.Context) error {
+	return c.Conn.Run(ctx, "delete from replication.claims where not exists (select from pg_class where oid = relation)")
 }

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
+	"terraform-provider-replication/internal/schema"
 	"terraform-provider-replication/internal/spec"
 )
 
@@ -32,7 +34,7 @@ func (c Catalog) Policy(ctx context.Context, name string) (Policy, error) {
 		return Policy{}, err
 	}
 	if len(policies) == 0 {
-		return Policy{}, &NotFoundError{fmt.Sprintf("policy %q", name), c.Conn.Database}
+		return Policy{}, &NotFoundError{What: fmt.Sprintf("policy %q", name), Database: c.Conn.Database}
 	}
 	// The catalog is where it was found, whatever that database was called at the time.
 	policies[0].Spec.Target = c.Conn.Database
@@ -53,13 +55,36 @@ func (c Catalog) policies(ctx context.Context, clause, value string) ([]Policy, 
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[Policy])
 }
 
+// NewUID makes the UID of a policy on the database that has an identity.
+func NewUID(identity string) string { return UIDPrefix(identity) + uuid.NewString()[8:] }
+
+// UIDPrefix starts every UID that was made on a database. By it a source's leftovers tell which catalog would know of them.
+func UIDPrefix(identity string) string { return schema.Sign(identity)[:8] }
+
+// Consumers lists the UIDs of all policies, and the consumers of all tables.
+func (c Catalog) Consumers(ctx context.Context) ([]string, error) {
+	policies, err := c.policies(ctx, "where name <> $1", "")
+	var names []string
+	for _, p := range policies {
+		tables, err := c.Tables(ctx, p)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, p.UID)
+		for _, t := range tables {
+			names = append(names, t.Consumer())
+		}
+	}
+	return names, err
+}
+
 // ErrExists says that a name is taken.
 var ErrExists = errors.New("already exists")
 
 // AddPolicy stores a new policy, or returns ErrExists.
 func (c Catalog) AddPolicy(ctx context.Context, p Policy) error {
-	tag, err := c.Conn.Exec(ctx, `insert into replication.policies (name, definition, source_identity, next_sync_at)
-		values ($1, $2, $3, $4) on conflict do nothing`, p.Spec.Name, p.Spec, p.SourceIdentity, p.NextSyncAt)
+	tag, err := c.Conn.Exec(ctx, `insert into replication.policies (name, definition, source_identity, next_sync_at, id, halted)
+		values ($1, $2, $3, $4, $5, $6) on conflict do nothing`, p.Spec.Name, p.Spec, p.SourceIdentity, p.NextSyncAt, p.UID, p.Halted)
 	if err == nil && tag.RowsAffected() == 0 {
 		return ErrExists
 	}
@@ -70,6 +95,12 @@ func (c Catalog) AddPolicy(ctx context.Context, p Policy) error {
 func (c Catalog) SavePolicy(ctx context.Context, p Policy) error {
 	_, err := c.Conn.Exec(ctx, "update replication.policies set definition = $2, source_identity = $3, halted = $4, next_sync_at = $5 where id = $1",
 		p.UID, p.Spec, p.SourceIdentity, p.Halted, p.NextSyncAt)
+	return err
+}
+
+// SaveDefinition overwrites only a stored policy's attributes.
+func (c Catalog) SaveDefinition(ctx context.Context, p Policy) error {
+	_, err := c.Conn.Exec(ctx, "update replication.policies set definition = $2 where id = $1", p.UID, p.Spec)
 	return err
 }
 
@@ -90,7 +121,7 @@ func (c Catalog) Refresh(ctx context.Context, p *Policy) error {
 	rows, _ := c.Conn.Query(ctx, selectPolicies+"where id = $1", p.UID)
 	fresh, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Policy])
 	if errors.Is(err, pgx.ErrNoRows) {
-		return &NotFoundError{fmt.Sprintf("policy %q", p.Spec.Name), c.Conn.Database}
+		return &NotFoundError{What: fmt.Sprintf("policy %q", p.Spec.Name), Database: c.Conn.Database}
 	}
 	if err == nil {
 		*p = fresh

@@ -27,6 +27,8 @@ type Position struct {
 	// Slot is the place in the WAL from which the slot must still hold changes.
 	Slot   uint64  `json:"slot,omitempty"`
 	Cursor *Cursor `json:"cursor,omitempty"`
+	// Members has the digest of each set of members that the table watches.
+	Members []string `json:"members,omitempty"`
 	// Stamp is the latest that the target's rows were given.
 	Stamp schema.Stamp `json:"stamp,omitzero"`
 }
@@ -77,11 +79,12 @@ func (c Catalog) SavePositions(ctx context.Context, syncedAt time.Time, advances
 }
 
 // AddCounts records rows that were written without moving the table's position, in the open transaction.
+// They may be of members that the position does not know, so it forgets those that it does.
 func (c Catalog) AddCounts(ctx context.Context, t Table, written Counts, stamp schema.Stamp) error {
 	batch := &pgx.Batch{}
 	batch.Queue("savepoint positions")
 	batch.Queue(`update replication.positions set rows_inserted = rows_inserted + $2, rows_updated = rows_updated + $3, rows_deleted = rows_deleted + $4,
-			position = jsonb_set(position, '{stamp}', $5)
+			position = jsonb_set(position - 'members', '{stamp}', $5)
 		where table_id = $1`, t.ID, written.Inserted, written.Updated, written.Deleted, stamp)
 	return c.Conn.SendBatch(ctx, batch).Close()
 }

@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -15,9 +14,11 @@ import (
 
 // Table is a stored table with its position.
 type Table struct {
-	ID           int64
-	PolicyUID    string
-	PolicyName   string
+	ID         int64
+	PolicyUID  string
+	PolicyName string
+	// SchemaID is 0 for a table with a resource of its own.
+	SchemaID     int64
 	Spec         spec.Table
 	Layout       schema.Layout
 	Method       spec.Method
@@ -64,9 +65,10 @@ func (t Table) Stamp() schema.Stamp {
 func TableLock(target pg.Name) string { return "table/" + target.String() }
 
 // Consumer names the table among all that read the same source, from any target.
-func (t Table) Consumer() string { return fmt.Sprintf("%s/%d", t.PolicyUID, t.ID) }
+func (t Table) Consumer() string { return t.PolicyUID + "/" + t.Spec.Target.String() }
 
-const selectTables = `select t.id, t.policy_id::text, y.name, t.definition, t.layout, t.method, t.method_reason, t.ready, t.background,
+const selectTables = `select t.id, t.policy_id::text, y.name, coalesce(t.schema_id, 0), t.definition, t.layout, t.method, t.method_reason,
+	t.ready and p.table_id is not null, t.background,
 	t.last_error, coalesce(t.retry_at > now(), false),
 	p.position, p.synced_at, coalesce(p.xmin, '0'), coalesce(p.rows_loaded, 0),
 	coalesce(p.rows_inserted, 0), coalesce(p.rows_updated, 0), coalesce(p.rows_deleted, 0)
@@ -91,12 +93,13 @@ func (c Catalog) Table(ctx context.Context, target pg.Name) (*Table, error) {
 
 // SaveTable stores a table's definition and state, and sets its ID.
 func (c Catalog) SaveTable(ctx context.Context, t *Table) error {
-	return c.Conn.QueryRow(ctx, `insert into replication.tables (policy_id, target_schema, target_table, definition, method, method_reason, ready, last_error, background, layout)
-		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+	return c.Conn.QueryRow(ctx, `insert into replication.tables (policy_id, target_schema, target_table, definition, method, method_reason, ready, last_error, background, layout, schema_id)
+		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, nullif($11::int8, 0))
 		on conflict (target_schema, target_table) do update
 		set definition = $4, method = $5, method_reason = $6, ready = $7, last_error = $8, background = $9, layout = $10,
+			policy_id = $1, schema_id = excluded.schema_id,
 			retry_at = case when $8 <> '' then now() end
-		returning id`, t.PolicyUID, t.Spec.Target.Schema, t.Spec.Target.Table, t.Spec, t.Method, t.MethodReason, t.Ready, t.LastError, t.Background, t.Layout).Scan(&t.ID)
+		returning id`, t.PolicyUID, t.Spec.Target.Schema, t.Spec.Target.Table, t.Spec, t.Method, t.MethodReason, t.Ready, t.LastError, t.Background, t.Layout, t.SchemaID).Scan(&t.ID)
 }
 
 // SaveLayout stores only a table's layout.

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"terraform-provider-replication/internal/engine"
+	"terraform-provider-replication/internal/install"
 	"terraform-provider-replication/internal/pg"
 )
 
@@ -56,7 +57,7 @@ func Run(ctx context.Context, version string, args []string, stdout, stderr io.W
 			"Exit codes: 0 fine; 1 differences, unhealthy or waiting; 2 error.",
 		Version: version, SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(a.installPluginCommand(), a.runCommand(), a.syncCommand(), a.statusCommand(), a.verifyCommand())
+	root.AddCommand(a.installPluginCommand(), a.runCommand(), a.syncCommand(), a.statusCommand(), a.verifyCommand(), a.cleanupCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -81,7 +82,7 @@ func (a *app) reporting(command *cobra.Command) *cobra.Command {
 }
 
 // report prints a result as JSON or, through plain, for people.
-func report[T engine.Report | engine.Verification | engine.Status | []engine.Status](a *app, result T, plain func(io.Writer, T)) error {
+func report[T engine.Report | engine.Verification | engine.Status | []engine.Status | []install.Leftover](a *app, result T, plain func(io.Writer, T)) error {
 	a.display.clear()
 	if !a.json {
 		plain(a.stdout, result)

@@ -43,23 +43,21 @@ func (w world) reference(patterns ...string) (examples fs.FS) {
 			w.Write(strings.ReplaceAll(path, "/", "_"), w.example(path))
 		}
 	}
-	env := w.Env
-	w.Env = []string{"TF_VAR_password=" + pgtest.Password,
-		"TF_VAR_source_url=" + strings.Replace(w.source.URL(), ":"+pgtest.Password, "", 1), "TF_VAR_target_url=" + w.target.URL()}
+	databases := w.Env[:2]
+	w.Env = append(w.Env[2:], "TF_VAR_password="+pgtest.Password,
+		"TF_VAR_source_url="+strings.Replace(w.source.URL(), ":"+pgtest.Password, "", 1), "TF_VAR_target_url="+w.target.URL())
 	w.Must("terraform", "init")
 	w.Apply()
 	w.target.WantEqual(w.source, "customers", "orders")
 	w.wantEmptyPlan()
 
-	w.Env = append(w.Env, env...)
+	w.Env = append(w.Env, databases...)
 	return examples
 }
 
 func TestTheActionExamples(t *testing.T) {
 	w := newWorld(t)
-	if !strings.Contains(w.Run("terraform", "plan", "-help").Stdout, "-invoke") {
-		t.Skip("actions need Terraform 1.14")
-	}
+	w.needs("plan", "-invoke", "actions need Terraform 1.14")
 	w.reference("actions/*/action.tf")
 	invoke := func(action string) rig.Result {
 		return w.Run("terraform", "apply", "-auto-approve", "-invoke=action."+action)

@@ -57,3 +57,26 @@ func TestPagila(t *testing.T) {
 	w.source.WantNothingOfOurs()
 	w.target.WantEqual(w.source, tables...)
 }
+
+func TestPagilaSplitByStore(t *testing.T) {
+	w := newWorld(t)
+	w.loadPagila()
+	w.Configure("store", "parameters = { store = 1 }\nrestrictions = { store = { where = \"store_id = @store\" } }")
+	w.Write("schema.tf", "resource \"replication_schema\" \"all\" {\npolicy = replication_policy.p.id\nsource_schema = \"public\"\n}")
+	w.Require()
+	w.Apply()
+	const ours = "customer_id in (select customer_id from customer where store_id = 1) and staff_id in (select staff_id from staff where store_id = 1)"
+	const rentals = "rental where " + ours + " and inventory_id in (select inventory_id from inventory where store_id = 1)"
+	for _, change := range []string{"", "update customer set store_id = 3 - store_id where customer_id % 5 = 0; update inventory set store_id = 1 where inventory_id % 7 = 0"} {
+		w.source.Exec(change)
+		w.want("sync store", 0)
+		for table, rows := range map[string]string{
+			"store": "store where store_id = 1", "customer": "customer where store_id = 1", "rental": rentals, "film": "film",
+			"payment": "payment where " + ours + " and rental_id in (select rental_id from " + rentals + ")",
+		} {
+			w.target.WantChecksum(table, w.source.Checksum(rows))
+		}
+		w.wantEmptyPlan()
+	}
+	w.target.Want("select count(*) > 500 from payment", "t")
+}

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -117,6 +118,9 @@ func printStatus(out io.Writer, status engine.Status) {
 		health = "unhealthy"
 	}
 	fmt.Fprintf(out, "%s: %s, lag %s", status.Policy, health, lag(status.LagSeconds))
+	if status.MaxLagSeconds != nil {
+		fmt.Fprintf(out, " (max_lag %s)", lag(status.MaxLagSeconds))
+	}
 	fmt.Fprintf(out, ", schedule %s", status.Schedule)
 	if status.NextSyncAt != nil {
 		fmt.Fprintf(out, ", next sync %s", humanize.Time(*status.NextSyncAt))
@@ -143,6 +147,11 @@ func printStatus(out io.Writer, status engine.Status) {
 		rows = append(rows, []string{name, string(t.State), string(t.Method), lag(t.LagSeconds), pending, humanize.Comma(t.RowsLoaded), humanize.Comma(t.Total()), note})
 	}
 	grid(out, []string{"TABLE", "STATE", "METHOD", "LAG", "PENDING", "LOADED", "CHANGED", "NOTE"}, rows)
+	for _, name := range slices.Sorted(maps.Keys(status.Tables)) {
+		if scope := status.Tables[name].Scope; len(scope) > 0 {
+			fmt.Fprintln(out, pg.Printable("scope of "+name+": "+strings.Join(scope, "; ")))
+		}
+	}
 }
 
 func lag(seconds *float64) string {

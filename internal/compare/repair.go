@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"terraform-provider-replication/internal/batch"
+	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
 	"terraform-provider-replication/internal/schema"
 )
@@ -13,11 +14,15 @@ func (c Comparison) Nominate(ctx context.Context, sink batch.Sink) error {
 	b := batch.New(c.Mapping)
 	fields := schema.Each(c.Mapping.Fields, schema.Field.Read)
 	// A place, unlike a key, tells apart equal rows and cannot hit a row that this run has since written.
-	err := c.walk(ctx, fields, []string{"t.tableoid", "t.ctid"}, read.NewKeyCheck(c.Mapping), func(d difference) error {
+	names, surplus := []string{"t.tableoid", "t.ctid"}, func() *pg.Arrays { return b.Surplus }
+	if c.ByKey {
+		names, surplus = schema.Each(c.Mapping.KeyFields(), schema.Field.Held), func() *pg.Arrays { return b.Gone }
+	}
+	err := c.walk(ctx, fields, names, read.NewKeyCheck(c.Mapping), func(d difference) error {
 		if d.source != nil {
 			b.Rows.Add(d.source...)
 		} else {
-			b.Surplus.Add(d.target...)
+			surplus().Add(d.target...)
 		}
 		if b.Full() {
 			return b.Drain(ctx, sink)

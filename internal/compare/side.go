@@ -25,8 +25,12 @@ type side struct {
 
 func (c Comparison) sides() (source, target side) {
 	m, fields := c.Mapping, c.Mapping.Compared()
+	current := m.CurrentRows(c.Stamp)
+	if c.Except != "" {
+		current = fmt.Sprintf("(select * from %s where not %s) t", current, c.Except)
+	}
 	return side{m.Source.From() + " s", m.Source.UTF8, fields, len(m.Key), schema.Field.Read},
-		side{m.CurrentRows(c.Stamp), m.Target.UTF8, fields, len(m.Key), schema.Field.Held}
+		side{current, m.Target.UTF8, fields, len(m.Key), schema.Field.Held}
 }
 
 func send(f schema.Field, value string) string {

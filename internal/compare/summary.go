@@ -34,6 +34,10 @@ type Comparison struct {
 	Stamp schema.Stamp
 	// KeysOnly finds rows that one end lacks, and not those that differ.
 	KeysOnly bool
+	// ByKey has Nominate name the target's surplus rows by key, as gone.
+	ByKey bool
+	// Except is a condition on the target's rows t that are to be passed over, or empty.
+	Except   string
 	Progress progress.Reporter
 }
 
@@ -51,6 +55,8 @@ type suspects struct {
 	// rows counts what the source has in them.
 	rows int64
 }
+
+func (s *suspects) add(bucket int64) { s.bitmap[bucket/8] |= 1 << (bucket % 8) }
 
 func (s *suspects) where(side side) string {
 	return fmt.Sprintf(`get_bit('\x%x'::bytea, %s) = 1`, s.bitmap, side.bucket(s.buckets))
@@ -121,7 +127,7 @@ func (c Comparison) summarise(ctx context.Context, buckets int) (*suspects, erro
 		if found == nil {
 			found = &suspects{buckets: buckets, bitmap: make([]byte, (buckets+7)/8)}
 		}
-		found.bitmap[bucket/8] |= 1 << (bucket % 8)
+		found.add(bucket)
 		found.rows += t.sourceRows
 	}
 	return found, nil

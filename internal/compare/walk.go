@@ -38,7 +38,7 @@ func (c Comparison) walk(ctx context.Context, sourceColumns, targetColumns []str
 		return fmt.Sprintf("select /* replication */ %s, %s::int8, %s from %s where %s order by 1 nulls first",
 			s.identity(), content, strings.Join(columns, ", "), s.from, differing.where(s))
 	}
-	if !c.Mapping.Removes() {
+	if !c.Mapping.Removes() && !c.ByKey {
 		all := visit
 		visit = func(d difference) error {
 			if d.source == nil {

@@ -21,6 +21,7 @@ const abandonPatience = 20 * time.Second
 // Applied is the outcome of ApplyTable.
 type Applied struct {
 	Method spec.Method
+	Scope  []string
 	// Warning is advice for the user, or empty.
 	Warning string
 }
@@ -43,20 +44,24 @@ func (e Engine) applyTable(ctx context.Context, id spec.PolicyID, t spec.Table, 
 		return applied, err
 	}
 	var defined capture.Subject
+	var current bool
 	err = install.With(ctx, e.Databases, policy, func(ends *install.Ends) error {
 		subject, err := ends.Define(ctx, t, intent)
 		if err != nil {
 			return err
 		}
-		defined, applied.Method = subject, subject.Method
+		defined, applied.Method, applied.Scope = subject, subject.Method, subject.Layout.Reach.Lines
 		switch applied.Warning, err = ends.Capture(ctx, subject); {
 		case err == nil && subject.Ready:
-			err = rekey(ctx, ends, t.Target)
+			current, err = rekey(ctx, ends, t.Target, intent.Began)
 		case err == nil && t.InitialSync == spec.Background:
 			_, err = ends.Catalog.SetBackground(ctx, policy, t.Target, true)
 		}
 		return err
 	})
+	if err == nil && intent.From != "" {
+		err = install.Leave(ctx, e.Databases, spec.TableID{Policy: spec.PolicyID{Database: id.Database, Name: intent.From}, Target: t.Target})
+	}
 	switch {
 	case defined.ID == 0:
 		return applied, err
@@ -72,7 +77,10 @@ func (e Engine) applyTable(ctx context.Context, id spec.PolicyID, t spec.Table, 
 		return applied, err
 	}
 	// The whole policy runs, to keep its tables at one snapshot. Each answers only for itself.
-	report, err := e.Sync(ctx, policy, Request{Cause: catalog.ByApply})
+	var report Report
+	if !current {
+		report, err = e.Sync(ctx, policy, Request{Cause: catalog.ByApply})
+	}
 	for _, table := range report.Tables {
 		if table.Table == t.Target.String() && table.State == StateFailed {
 			err = errors.New(table.Error)
@@ -113,16 +121,24 @@ func (e Engine) index(ctx context.Context, ends *install.Ends, target pg.Name) e
 }
 
 // rekey gives a ready table that we made its key, if the key or mode has changed or the key was dropped.
-func rekey(ctx context.Context, ends *install.Ends, target pg.Name) error {
+// Otherwise it reports whether the table, as now defined, has been synced in full since the apply began.
+func rekey(ctx context.Context, ends *install.Ends, target pg.Name, began time.Time) (current bool, err error) {
 	b, err := locked(ctx, ends, target)
-	if err != nil || !b.Made() || b.Mapping.HasKey() {
-		return err
+	if err != nil {
+		return false, err
+	}
+	if !b.Made() || b.Mapping.HasKey() {
+		elapsed := time.Since(began)
+		now, err := ends.Catalog.Now(ctx)
+		_, unfilled := b.Layout.Filled()
+		rechecked := b.Position.Cursor == nil || b.Position.Cursor.RecheckedAt.Equal(b.Position.Server.At)
+		return !began.IsZero() && now.Sub(*b.SyncedAt) < elapsed && b.Content == b.Position.Content && b.LastError == "" && rechecked && !unfilled, err
 	}
 	if err := ends.Catalog.Distrust(ctx, b.Table); err != nil {
-		return err
+		return false, err
 	}
 	// Only a mirror has no row that the source could not give again.
-	return load.BuildKey(ctx, ends.Target, b.Mapping, b.Spec.Mode == spec.Mirror)
+	return false, load.BuildKey(ctx, ends.Target, b.Mapping, b.Spec.Mode == spec.Mirror)
 }
 
 func (e Engine) abandon(ctx context.Context, policy catalog.Policy, t catalog.Table, cause error) error {

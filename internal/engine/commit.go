@@ -67,13 +67,19 @@ func (p *pass) commit(ctx context.Context, finish func() error) error {
 		if err := p.each(func(it *item) error { return p.apply(ctx, it) }); err != nil {
 			return err
 		}
+		if err := p.evictOrphans(ctx); err != nil {
+			return err
+		}
 		var advances []catalog.Advance
 		for _, it := range p.items {
-			if !p.quick || !it.Idle() || it.Next.Slot != 0 {
+			if !p.quick || it.writer != nil || it.Next.Slot != 0 {
 				advances = append(advances, catalog.Advance{TableID: it.ID, Position: it.Next, Counts: it.written})
 			}
 		}
 		if err := p.Catalog.SavePositions(ctx, p.started, advances); err != nil {
+			return err
+		}
+		if err := p.Catalog.SaveMembers(ctx, p.Policy, p.recorded); err != nil {
 			return err
 		}
 		return finish()
@@ -83,7 +89,7 @@ func (p *pass) commit(ctx context.Context, finish func() error) error {
 // each calls fn for the items that have work.
 func (p *pass) each(fn func(*item) error) error {
 	for i := range p.items {
-		if it := &p.items[i]; !it.Idle() || it.staged != nil {
+		if it := &p.items[i]; !it.Idle() {
 			if err := fn(it); err != nil {
 				return &tableError{it.ID, err}
 			}
@@ -135,43 +141,6 @@ func (p *pass) apply(ctx context.Context, it *item) (err error) {
 		}
 	}
 	return p.recheck(ctx, it.Mapping.Source)
-}
-
-func (p *pass) write(ctx context.Context, it *item) error {
-	if it.Reason != "" {
-		slog.InfoContext(ctx, "comparing with the source", "table", it.Spec.Target.String(), "because", it.Reason)
-	}
-	if err := it.writer.Flush(ctx); err != nil {
-		return err
-	}
-	if it.Gap {
-		if err := it.writer.Gap(ctx); err != nil {
-			return err
-		}
-	}
-	depth := it.Compare
-	err := p.tx.Rows(ctx, it.Mapping, it.Selection, p.Progress, func(ctx context.Context, b *batch.Batch) error {
-		// A key that fails the filter may never have been on the target, and so must not go there even as a delete.
-		if it.Shape.Filter != "" && b.Gone.Len() > 0 {
-			b.Gone.Reset()
-			depth = max(depth, capture.Keys)
-		}
-		return it.writer.Write(ctx, b)
-	})
-	if err != nil {
-		return err
-	}
-	// Keys alone show only deletes.
-	if depth == capture.Content || depth == capture.Keys && it.Mapping.Removes() {
-		comparison := p.comparison(it)
-		comparison.KeysOnly = depth == capture.Keys
-		if err := comparison.Nominate(ctx, it.writer.Write); err != nil {
-			return err
-		}
-	}
-	err = it.writer.Finish(ctx)
-	it.written, it.Next.Stamp = it.writer.Counts, it.writer.Stamp
-	return err
 }
 
 // expire follows a commit. A failure loses nothing: the next run does it again.

@@ -33,7 +33,7 @@ func TestDriftIsNamedAndMended(t *testing.T) {
 		"queue table dropped":  {table: trigger, source: "drop table replication.queue_1 cascade", cause: "queue is missing"},
 		"source schema gone":   {table: trigger, source: "drop schema replication cascade", cause: "missing"},
 		"consumer deleted":     {table: trigger, source: "delete from replication.consumers", cause: "not registered"},
-		"key changed":          {table: trigger, source: "alter table t drop constraint t_pkey, add primary key (v, id)", cause: "lacks its key"},
+		"key changed":          {table: trigger, source: "alter table t drop constraint t_pkey, add primary key (v, id)", cause: "function is missing"},
 		"target dropped":       {table: trigger, target: "drop table t", cause: "target table is missing", stops: true},
 		"target column gone":   {table: trigger, target: "alter table t drop v", cause: "column v is missing", stops: true},
 		"target truncated":     {table: trigger, target: "truncate t", cause: "truncated"},

@@ -81,12 +81,14 @@ func (f *follower) run(ctx context.Context, settle bool) time.Duration {
 	if f.probe = r.last.session.Probe(r.last.outcome()); f.probe.Decodes && !f.stream.Alive() && time.Since(f.streamTriedAt) >= settleEvery {
 		f.openStream(ctx, r.last.tx.Incarnation)
 	}
-	// Tables that are scanned in every run get at most half of the time.
+	// Tables that are scanned, and restrictions that are evaluated, in every run get at most half of the time.
 	scanned := slices.ContainsFunc(r.last.items, func(it item) bool { return it.Compare != capture.None })
 	again := scanned && f.scanned
 	switch f.scanned = scanned; {
 	case again:
 		return max(retryPace, time.Since(started))
+	case len(r.last.members) > 0:
+		return max(busyPace, time.Since(started))
 	case f.probe == nil:
 	case f.probe.Blind || f.probe.Decodes && !f.stream.Alive():
 		return idlePace

@@ -82,7 +82,10 @@ func (e Engine) whileLoading(ctx context.Context, policy catalog.Policy, target 
 				return err
 			}
 			t, err := ends.Catalog.Table(ctx, target)
-			if err != nil || t == nil || t.Ready {
+			if err != nil || t == nil || t.Ready || t.PolicyUID != policy.UID {
+				return err
+			}
+			if err := ends.Catalog.Refresh(ctx, &ends.Policy); err != nil {
 				return err
 			}
 			p, err := e.begin(ctx, ends, []catalog.Table{*t}, []catalog.Table{*t}, capture.Loading)
@@ -199,7 +202,7 @@ func (e Engine) catchUp(ctx context.Context, p *pass) error {
 		return err
 	}
 	// Only a comparison fills in for chunks left out, or tells a key that was copied twice from one that repeats.
-	if !b.Mapping.KeyProven() || !b.Mapping.Removes() || len(chunks) == 0 || slices.ContainsFunc(chunks, func(c catalog.Chunk) bool { return c.Rows == nil }) {
+	if !b.Mapping.KeyProven() || !b.Mapping.Removes() || b.Layout.Shifts() || len(chunks) == 0 || slices.ContainsFunc(chunks, func(c catalog.Chunk) bool { return c.Rows == nil }) {
 		p.items[0].CompareContent("the target already has rows")
 	}
 	if err := p.commit(ctx, func() error { return nil }); err != nil {

@@ -121,7 +121,7 @@ func TestSnapshotsAreWholeAndTakenOnlyWhenAskedFor(t *testing.T) {
 	_, err = w.try(engine.Request{Tables: []pg.Name{name("t")}, Where: []string{"true"}})
 	wantError(t, err, "Sync the whole table")
 	w.policy.Schedule = spec.Continuous
-	wantError(t, install.UpdatePolicy(t.Context(), w.engine.Databases, w.policy), "public.t", "never pauses")
+	wantError(t, install.UpdatePolicy(t.Context(), w.engine.Databases, w.policy, install.Memory{}), "public.t", "never pauses")
 
 	definition.Retention = time.Microsecond
 	w.update(definition)

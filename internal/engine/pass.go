@@ -13,6 +13,7 @@ import (
 	"terraform-provider-replication/internal/load"
 	"terraform-provider-replication/internal/read"
 	"terraform-provider-replication/internal/schema"
+	"terraform-provider-replication/internal/scope"
 	"terraform-provider-replication/internal/write"
 )
 
@@ -31,6 +32,9 @@ type pass struct {
 	quick bool
 	// run is the id of the run, if a table's rows have needed one.
 	run int64
+	// members holds what watches have read, by query, and recorded the sets that positions are yet to name, by digest.
+	members  map[string]scope.Members
+	recorded map[string][]byte
 }
 
 type item struct {
@@ -40,7 +44,12 @@ type item struct {
 	writer  *write.Writer
 	// staged is a snapshot that waits for the commit.
 	staged *load.Load
+	// movers nominates rows that nobody wrote, and that have entered or left the scope.
+	movers []read.Selection
 }
+
+// Idle reports whether there is nothing to write.
+func (it *item) Idle() bool { return it.Nomination.Idle() && len(it.movers) == 0 && it.staged == nil }
 
 // tableError is a failure that the policy's other tables need not share.
 type tableError struct {
@@ -53,7 +62,7 @@ func (e *tableError) Unwrap() error { return e.err }
 
 // begin takes the snapshot and binds the tables. history is all of the policy's tables.
 func (e Engine) begin(ctx context.Context, ends *install.Ends, tables, history []catalog.Table, purpose capture.Purpose) (p *pass, err error) {
-	p = &pass{Engine: e, Ends: ends}
+	p = &pass{Engine: e, Ends: ends, members: map[string]scope.Members{}, recorded: map[string][]byte{}}
 	if p.started, err = ends.Catalog.Now(ctx); err != nil {
 		return nil, err
 	}
@@ -102,13 +111,18 @@ func (p *pass) nominate(ctx context.Context, tables []install.Bound, all bool) e
 		}
 		it := item{Bound: b, Nomination: nominations[i]}
 		it.widen()
-		if p.items = append(p.items, it); all || !it.Idle() {
+		if p.items = append(p.items, it); all || !it.Idle() || len(b.Watches) > 0 {
 			busy = append(busy, b.Mapping.Source)
 		}
 	}
 	err = p.tx.Pin(ctx, busy...)
 	if pin, ok := errors.AsType[*read.PinError](err); ok {
 		return &tableError{tables[slices.IndexFunc(tables, func(b install.Bound) bool { return b.Mapping.Source == pin.Relation })].ID, err}
+	}
+	for i := 0; i < len(p.items) && err == nil; i++ {
+		if err = p.track(ctx, &p.items[i]); err != nil {
+			err = &tableError{p.items[i].ID, err}
+		}
 	}
 	return err
 }
@@ -124,8 +138,8 @@ func (it *item) widen() {
 		it.CompareContent("")
 	case it.Layout.FilterShifts:
 		it.CompareKeys()
-		it.Recorded = false
 	}
+	it.Recorded = it.Recorded && !it.Layout.Shifts()
 }
 
 // recheck follows the reading of a view, or of a definition's SQL, whose functions may read tables that Pin could not know of.

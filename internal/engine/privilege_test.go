@@ -54,7 +54,7 @@ func TestTheDocumentedGrantsAreEnough(t *testing.T) {
 			w.converge("sales.orders")
 			want(t, "drift", w.drift("sales.orders"), "")
 			want(t, "health", w.status().Healthy, true)
-			pgtest.Must(t, install.DeletePolicy(t.Context(), w.engine.Databases, w.policy.ID()))
+			pgtest.Must(t, install.DeletePolicy(t.Context(), w.engine.Databases, w.policy, install.Memory{}))
 			source.WantNothingOfOurs()
 		})
 	}
@@ -76,7 +76,7 @@ func TestEachMissingPrivilegeGivesTheStatementThatGrantsIt(t *testing.T) {
 	existing.Target = name("u")
 	var statements []string
 	for _, step := range []func() error{
-		func() error { return install.CreatePolicy(t.Context(), w.engine.Databases, w.policy) },
+		func() error { return install.CreatePolicy(t.Context(), w.engine.Databases, w.policy, install.Memory{}) },
 		func() error { _, err := w.tryApply(t.Context(), table("s.t", spec.Auto), true); return err },
 		func() error { _, err := w.tryApply(t.Context(), existing, true); return err },
 	} {

@@ -134,10 +134,10 @@ func TestATargetTableHasOneOwner(t *testing.T) {
 	w.create(table("t", spec.Auto))
 	_, err := w.tryApply(t.Context(), table("t", spec.Auto), true)
 	wantError(t, err, "already replicated", `"target/p/public.t"`)
-	wantError(t, install.CreatePolicy(t.Context(), w.engine.Databases, w.policy), "already exists", `"target/p"`)
+	wantError(t, install.CreatePolicy(t.Context(), w.engine.Databases, w.policy, install.Memory{}), "already exists", `"target/p"`)
 
 	w.policy.Name = "other"
-	pgtest.Must(t, install.CreatePolicy(t.Context(), w.engine.Databases, w.policy))
+	pgtest.Must(t, install.CreatePolicy(t.Context(), w.engine.Databases, w.policy, install.Memory{}))
 	_, err = w.tryApply(t.Context(), table("t", spec.Auto), true)
 	wantError(t, err, `written by policy "p"`)
 }
@@ -170,7 +170,7 @@ func TestConnectionErrorsShowNoPassword(t *testing.T) {
 		"":                                                               {"not defined", "REPLICATION_DATABASE_SOURCE"},
 	} {
 		databases := pg.NewDatabases(map[string]pg.Config{"source": {URL: url}, "target": {URL: target.URL()}})
-		err := install.CreatePolicy(t.Context(), databases, spec.Policy{Name: "p", Source: "source", Target: "target"})
+		err := install.CreatePolicy(t.Context(), databases, spec.Policy{Name: "p", Source: "source", Target: "target"}, install.Memory{})
 		databases.Close()
 		wantError(t, err, append(phrases, `"source"`)...)
 		if strings.Contains(err.Error(), secret) {

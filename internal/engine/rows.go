@@ -12,7 +12,6 @@ import (
 	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/install"
 	"terraform-provider-replication/internal/read"
-	"terraform-provider-replication/internal/write"
 )
 
 func (r Request) partial() bool { return len(r.Keys)+len(r.Where) > 0 }
@@ -82,33 +81,22 @@ func (e Engine) writeRows(ctx context.Context, ends *install.Ends, t catalog.Tab
 	if err := p.tx.Pin(ctx, b.Mapping.Source); err != nil {
 		return written, err
 	}
+	it := &item{Bound: b}
+	it.Next.Stamp = t.Stamp()
 	err = p.Target.Tx(ctx, func() error {
-		if err := b.Target.Quiet(ctx, p.Target); err != nil {
+		if err := p.open(ctx, it); err != nil {
 			return err
 		}
-		stamp, err := p.nextStamp(ctx, t)
-		if err != nil {
+		if it.Selection, err = read.Requested(ctx, p.tx, p.Target, b.Mapping, request.Keys, request.Where); err != nil {
 			return err
 		}
-		writer := write.New(p.Target, b.Mapping, stamp)
-		selection, err := read.Requested(ctx, p.tx, p.Target, b.Mapping, request.Keys, request.Where)
-		if err != nil {
+		if err := p.apply(ctx, it); err != nil {
 			return err
 		}
-		if err := p.tx.Rows(ctx, b.Mapping, selection, p.Progress, writer.Write); err != nil {
+		if err := p.Catalog.AddCounts(ctx, t, it.written, it.Next.Stamp); err != nil {
 			return err
 		}
-		if err := writer.Finish(ctx); err != nil {
-			return err
-		}
-		if err := p.recheck(ctx, b.Mapping.Source); err != nil {
-			return err
-		}
-		written = writer.Counts
-		if err := p.Catalog.AddCounts(ctx, t, written, writer.Stamp); err != nil {
-			return err
-		}
-		return p.Catalog.AddRun(ctx, p.Policy, catalog.Run{ID: p.run, Cause: request.Cause, StartedAt: p.started, Counts: written})
+		return p.Catalog.AddRun(ctx, p.Policy, catalog.Run{ID: p.run, Cause: request.Cause, StartedAt: p.started, Counts: it.written})
 	})
-	return written, err
+	return it.written, err
 }

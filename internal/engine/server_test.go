@@ -40,7 +40,7 @@ func TestAnotherSourceStopsThePolicyUntilItIsAccepted(t *testing.T) {
 	wantError(t, err, "is not the database", "source_generation to 1")
 	_, err = w.tryApply(t.Context(), table("t", spec.Trigger), false)
 	wantError(t, err, "source_generation")
-	wantError(t, install.DeleteTable(t.Context(), w.engine.Databases, w.id("t")), "Correct the URL")
+	wantError(t, install.DeleteTable(t.Context(), w.engine.Databases, w.id("t"), install.Removal{}), "Correct the URL")
 	wantPhrases(t, w.drift("t"), "is not the database")
 	w.target.Want("select count(*) from t", "2")
 

@@ -123,7 +123,9 @@ func TestInstallAndDestroyGiveWayToWriters(t *testing.T) {
 		})
 		w.target.WantEqual(w.source, "t")
 		w.source.Want("select count(*) from pg_stat_activity where datname = current_database() and application_name like 'terraform%' and state <> 'idle'", "0")
-		contend(20, func() error { return install.DeleteTable(t.Context(), w.engine.Databases, w.id("t")) })
+		contend(20, func() error {
+			return install.DeleteTable(t.Context(), w.engine.Databases, w.id("t"), install.Removal{})
+		})
 		w.source.WantNothingOfOurs()
 	}
 }

@@ -41,16 +41,18 @@ func stateOf(policy catalog.Policy, t catalog.Table) State {
 // Status is where a policy stands. A pointer is nil where there is no figure.
 type Status struct {
 	Policy string `json:"policy"`
-	// Healthy says that no table is loading or has failed.
+	// Healthy says that no table is loading, has failed or is past max_lag.
 	Healthy bool `json:"healthy"`
 	// LagSeconds and LastSyncAt are those of the table that is furthest behind.
-	LagSeconds  *float64               `json:"lag_seconds"`
-	LastSyncAt  *time.Time             `json:"last_sync_at"`
-	Schedule    spec.Schedule          `json:"schedule"`
-	NextSyncAt  *time.Time             `json:"next_sync_at"`
-	WorkerAlive bool                   `json:"worker_alive"`
-	RetainedWAL *int64                 `json:"retained_wal_bytes"`
-	Tables      map[string]TableStatus `json:"tables"`
+	LagSeconds *float64   `json:"lag_seconds"`
+	LastSyncAt *time.Time `json:"last_sync_at"`
+	// MaxLagSeconds is the policy's limit.
+	MaxLagSeconds *float64               `json:"max_lag_seconds"`
+	Schedule      spec.Schedule          `json:"schedule"`
+	NextSyncAt    *time.Time             `json:"next_sync_at"`
+	WorkerAlive   bool                   `json:"worker_alive"`
+	RetainedWAL   *int64                 `json:"retained_wal_bytes"`
+	Tables        map[string]TableStatus `json:"tables"`
 }
 
 // TableStatus is where a table stands.
@@ -65,6 +67,8 @@ type TableStatus struct {
 	RowsLoaded     int64      `json:"rows_loaded"`
 	catalog.Counts
 	LastError string `json:"last_error"`
+	// Scope says how the policy's restrictions reach it.
+	Scope []string `json:"scope"`
 }
 
 // Status reads a policy's catalog, and the backlog on its source if that can be reached. It changes nothing.
@@ -89,6 +93,9 @@ func (e Engine) Status(ctx context.Context, policy catalog.Policy) (Status, erro
 	if policy.NextSyncAt != nil && !policy.Spec.Paused {
 		status.NextSyncAt = new(policy.NextSyncAt.UTC())
 	}
+	if policy.Spec.MaxLag != 0 {
+		status.MaxLagSeconds = new(policy.Spec.MaxLag.Seconds())
+	}
 	pending := make([]*int64, len(tables))
 	if slices.ContainsFunc(tables, func(t catalog.Table) bool { return t.Method == spec.Trigger || t.Method == spec.CDC }) {
 		err := e.Databases.With(ctx, policy.Spec.Source, func(conn *pg.Conn) error {
@@ -106,7 +113,7 @@ func (e Engine) Status(ctx context.Context, policy catalog.Policy) (Status, erro
 	for i, t := range tables {
 		table := TableStatus{
 			State: stateOf(policy, t), Method: t.Method, MethodReason: t.MethodReason,
-			PendingChanges: pending[i], RowsLoaded: t.Loaded, Counts: t.Counts, LastError: t.LastError,
+			PendingChanges: pending[i], RowsLoaded: t.Loaded, Counts: t.Counts, LastError: t.LastError, Scope: append([]string{}, t.Layout.Reach.Lines...),
 		}
 		if t.Ready {
 			table.LastSyncAt, table.LagSeconds = new(t.SyncedAt.UTC()), new(now.Sub(*t.SyncedAt).Round(time.Millisecond).Seconds())
@@ -114,7 +121,7 @@ func (e Engine) Status(ctx context.Context, policy catalog.Policy) (Status, erro
 				status.LastSyncAt, status.LagSeconds = table.LastSyncAt, table.LagSeconds
 			}
 		}
-		status.Healthy = status.Healthy && (table.State == StateReady || table.State == StatePaused)
+		status.Healthy = status.Healthy && (table.State == StateReady && !policy.Spec.Lags(*t.SyncedAt, now) || table.State == StatePaused)
 		status.Tables[t.Spec.Target.String()] = table
 	}
 	return status, nil

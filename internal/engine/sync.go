@@ -118,9 +118,10 @@ func (r *run) attempt(ctx context.Context, ends *install.Ends) error {
 		return err
 	}
 	p.quick, p.session.Stream = r.quick, r.stream
-	// An apply takes a snapshot only where the last one no longer fits the definition.
+	// An apply takes a snapshot only where the last one no longer fits the definition, or is too old.
 	going := slices.DeleteFunc(r.leaveOutFailed(p.bound), func(b install.Bound) bool {
-		return b.Spec.Mode == spec.Snapshot && r.Cause == catalog.ByApply && b.Content == b.Position.Content && b.LastError == ""
+		return b.Spec.Mode == spec.Snapshot && r.Cause == catalog.ByApply && b.Content == b.Position.Content && b.LastError == "" &&
+			!ends.Policy.Spec.Lags(*b.SyncedAt, p.started)
 	})
 	if err := p.nominate(ctx, going, r.Full); err != nil {
 		return err

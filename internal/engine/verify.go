@@ -12,6 +12,7 @@ import (
 	"terraform-provider-replication/internal/install"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
+	"terraform-provider-replication/internal/write"
 )
 
 // Verification is the outcome of Verify.
@@ -129,7 +130,11 @@ func (e Engine) verify(ctx context.Context, ends *install.Ends, target pg.Name, 
 		return err
 	}
 	it := &p.items[0]
-	findings, err := p.comparison(it).Verify(ctx, compare.Flight{Recent: capture.Recent(it.Subject), SavedBy: it.SavedBy, Recorded: it.Recorded, Pending: it.Selection})
+	comparison := p.comparison(it)
+	if it.Shape.Scope.Lingers != "" {
+		comparison.Except = write.Departed(it.Mapping)
+	}
+	findings, err := comparison.Verify(ctx, compare.Flight{Recent: capture.Recent(it.Subject), SavedBy: it.SavedBy, Recorded: it.Recorded, Pending: it.Selection})
 	if err != nil {
 		return &tableError{t.ID, err}
 	}

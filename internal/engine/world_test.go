@@ -42,7 +42,7 @@ func between(t *testing.T, source, target *pgtest.DB) *world {
 	t.Helper()
 	w := &world{t: t, source: source, target: target, policy: spec.Policy{Name: "p", Source: "source", Target: "target", Schedule: spec.Manual, TimeZone: "UTC", MaxBacklog: 1e9}}
 	w.connect(source.URL(), target.URL())
-	pgtest.Must(t, install.CreatePolicy(t.Context(), w.engine.Databases, w.policy))
+	pgtest.Must(t, install.CreatePolicy(t.Context(), w.engine.Databases, w.policy, install.Memory{}))
 	t.Cleanup(func() {
 		_ = source.Session().Try("select pg_drop_replication_slot(slot_name) from pg_replication_slots where database = current_database()")
 	})
@@ -112,12 +112,12 @@ func (w *world) id(text string) spec.TableID {
 
 func (w *world) destroy(text string) {
 	w.t.Helper()
-	pgtest.Must(w.t, install.DeleteTable(w.t.Context(), w.engine.Databases, w.id(text)))
+	pgtest.Must(w.t, install.DeleteTable(w.t.Context(), w.engine.Databases, w.id(text), install.Removal{}))
 }
 
 func (w *world) updatePolicy() {
 	w.t.Helper()
-	pgtest.Must(w.t, install.UpdatePolicy(w.t.Context(), w.engine.Databases, w.policy))
+	pgtest.Must(w.t, install.UpdatePolicy(w.t.Context(), w.engine.Databases, w.policy, install.Memory{}))
 }
 
 func (w *world) stored() catalog.Policy {
@@ -163,9 +163,9 @@ func (w *world) converge(tables ...string) engine.TableReport {
 
 func (w *world) drift(text string) string {
 	w.t.Helper()
-	_, causes, err := install.ReadTable(w.t.Context(), w.engine.Databases, w.id(text))
+	reading, err := install.ReadTable(w.t.Context(), w.engine.Databases, w.id(text), install.Memory{})
 	pgtest.Must(w.t, err)
-	return strings.Join(causes, "; ")
+	return strings.Join(reading.Drift, "; ")
 }
 
 func (w *world) status() engine.Status {

@@ -11,6 +11,8 @@ import (
 	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/schema"
+	"terraform-provider-replication/internal/scope"
+	"terraform-provider-replication/internal/spec"
 )
 
 // Bound is a table's definition tied to what its two ends now are.
@@ -23,7 +25,8 @@ type Bound struct {
 	Mapping *schema.Mapping
 	Err     error
 	// Moved says that the source's columns are not those that the target last took. Follow takes them.
-	Moved bool
+	Moved   bool
+	Watches []scope.Watch
 }
 
 // Bind inspects tables at both ends, in a few round trips however many there are.
@@ -36,7 +39,10 @@ func (e *Ends) Bind(ctx context.Context, tables ...catalog.Table) ([]Bound, erro
 	var claims []*catalog.Claim
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		sources, err = schema.Inspect(ctx, e.Source, sourceNames...)
+		if e.graph, err = scope.Load(ctx, e.Source, e.Policy.Spec.Scoping); err != nil {
+			return &ScopeError{err}
+		}
+		sources, err = e.inspect(ctx, e.Source, sourceNames...)
 		return err
 	})
 	group.Go(func() (err error) {
@@ -59,10 +65,38 @@ func (e *Ends) Bind(ctx context.Context, tables ...catalog.Table) ([]Bound, erro
 	return bound, nil
 }
 
-func (e *Ends) inspectTargets(ctx context.Context, names ...pg.Name) ([]*schema.Relation, []*catalog.Claim, error) {
-	targets, err := schema.Inspect(ctx, e.Target, names...)
+// ScopeError says that a policy's restrictions cannot be followed, which stops all of its tables.
+type ScopeError struct{ Err error }
+
+func (e *ScopeError) Error() string { return e.Err.Error() }
+func (e *ScopeError) Unwrap() error { return e.Err }
+
+// reads reports whether the role at an end is one that only plans.
+func (e *Ends) reads(ctx context.Context, conn *pg.Conn) (bool, error) {
+	if !e.planning {
+		return false, nil
+	}
+	return conn.IsOneOf(ctx, e.Policy.Spec.ReaderRoles)
+}
+
+func (e *Ends) inspect(ctx context.Context, conn *pg.Conn, names ...pg.Name) ([]*schema.Relation, error) {
+	reader, err := e.reads(ctx, conn)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
+	}
+	relations, err := schema.Inspect(ctx, conn, names...)
+	for _, r := range relations {
+		if reader {
+			r.AssumePrivileges()
+		}
+	}
+	return relations, err
+}
+
+func (e *Ends) inspectTargets(ctx context.Context, names ...pg.Name) ([]*schema.Relation, []*catalog.Claim, error) {
+	targets, err := e.inspect(ctx, e.Target, names...)
+	if err != nil || e.bare {
+		return targets, make([]*catalog.Claim, len(names)), err
 	}
 	oids := make([]uint32, len(targets))
 	for i, target := range targets {
@@ -78,15 +112,40 @@ func (e *Ends) bindSource(b *Bound) (err error) {
 	if err := b.Source.CheckRead(); err != nil {
 		return err
 	}
-	if b.Shape, err = schema.NewShape(e.definition(b.Table, func(string) bool { return false }), b.Source); err != nil {
+	if b.Shape, err = e.shape(b.Table, b.Source, func(string) bool { return false }); err != nil {
 		return err
 	}
-	b.Key, b.Moved = b.Shape.Key, !b.Shape.Layout.Equal(b.Layout)
+	b.Key, b.Moved, b.Watches = b.Shape.Key, !b.Shape.Layout.Equal(b.Layout), e.graph.Watches(b.Source, b.Shape.Key)
 	return b.CheckKey()
 }
 
-func (e *Ends) definition(t catalog.Table, admit func(column string) bool) schema.Definition {
-	return schema.Definition{Table: t.Spec, Layout: t.Layout, Origin: fmt.Sprint(e.Policy.SourceIdentity, "/", e.Policy.Spec.SourceGeneration), Admit: admit}
+// shape applies a definition to its source. shown says whether a plan has shown a cause of drift, which is what
+// lets more reach the target than did before.
+func (e *Ends) shape(t catalog.Table, source *schema.Relation, shown func(cause string) bool) (shape *schema.Shape, err error) {
+	d := schema.Definition{Layout: t.Layout, Origin: fmt.Sprint(e.Policy.SourceIdentity, "/", e.Policy.Spec.SourceGeneration)}
+	d.Admit = func(column string) bool { return len(t.Layout.Columns) == 0 || shown(heldBack(column)) }
+	if d.Table, d.Scope, err = reach(e.graph, e.Policy.Spec, t.Spec, source); err != nil {
+		return nil, err
+	}
+	if lost := d.Scope.Lost(t.Layout.Reach); lost != "" {
+		if cause := "foreign key " + lost + " is gone, so apply will let more rows through"; !shown(cause) {
+			return nil, errors.New(cause + ". Restore it, declare it in references, or apply a plan that shows this")
+		}
+	}
+	return schema.NewShape(d, source)
+}
+
+// reach returns a table with its parameters replaced, and how the policy bears on it.
+func reach(graph *scope.Graph, p spec.Policy, t spec.Table, source *schema.Relation) (spec.Table, schema.Scope, error) {
+	t, used, err := p.Parameters.Apply(t)
+	if err != nil {
+		return t, schema.Scope{}, err
+	}
+	reached, err := graph.Of(source)
+	for _, name := range used {
+		reached.Lines = append(reached.Lines, "@"+name+" = "+pg.Literal(p.Parameters[name]))
+	}
+	return t, reached, err
 }
 
 var errMoved = errors.New("its columns have changed since the last sync. Sync it first")

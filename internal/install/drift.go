@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"terraform-provider-replication/internal/capture"
 	"terraform-provider-replication/internal/catalog"
@@ -14,39 +15,76 @@ import (
 	"terraform-provider-replication/internal/spec"
 )
 
+// Reading is what a plan learns of a table or a schema.
+type Reading struct {
+	Tables []catalog.Table
+	// Drift says what is wrong, and Scope how the policy's restrictions bear on the tables.
+	Drift, Scope []string
+	Memory       Memory
+}
+
 // ReadTable returns a stored table and what is wrong with it, or a *catalog.NotFoundError.
 // It changes nothing and scans no table.
-func ReadTable(ctx context.Context, dbs *pg.Databases, id spec.TableID) (table *catalog.Table, drift []string, err error) {
-	policy, err := Find(ctx, dbs, id.Policy)
+func ReadTable(ctx context.Context, dbs *pg.Databases, id spec.TableID, memory Memory) (r Reading, err error) {
+	err = planning(ctx, dbs, id.Policy, func(e *Ends) error {
+		table, err := e.Catalog.Table(ctx, id.Target)
+		switch {
+		case err != nil:
+			return err
+		case table == nil || table.PolicyUID != e.Policy.UID:
+			return &catalog.NotFoundError{What: fmt.Sprintf("table %s of policy %q", id.Target, id.Policy.Name), Database: id.Policy.Database, Taken: table != nil}
+		}
+		r.Tables, r.Scope = []catalog.Table{*table}, table.Layout.Reach.Lines
+		causes, bound, err := e.drift(ctx, *table)
+		if err != nil {
+			return err
+		}
+		if r.Drift = causes[0]; table.SchemaID != 0 {
+			r.Drift = append(r.Drift, "a replication_schema stands for it, and apply will take it over")
+		}
+		r.Memory, err = remember(ctx, e.Target, memory, e.Policy, bound)
+		return err
+	})
+	return r, err
+}
+
+// planning is With for work that only reads.
+func planning(ctx context.Context, dbs *pg.Databases, id spec.PolicyID, fn func(*Ends) error) error {
+	policy, err := Find(ctx, dbs, id)
+	if err != nil {
+		return err
+	}
+	return WithPair(ctx, dbs, policy, func(e *Ends) error {
+		e.planning = true
+		return fn(e)
+	})
+}
+
+// drift returns the causes of each table. bound is nil if one cause stops them all.
+func (e *Ends) drift(ctx context.Context, tables ...catalog.Table) (causes [][]string, bound []Bound, err error) {
+	server, err := read.Describe(ctx, e.Source)
 	if err != nil {
 		return nil, nil, err
 	}
-	err = With(ctx, dbs, policy, func(e *Ends) error {
-		if table, err = e.Catalog.Table(ctx, id.Target); err != nil {
-			return err
-		}
-		if table == nil || table.PolicyUID != policy.UID {
-			return &catalog.NotFoundError{What: fmt.Sprintf("table %s of policy %q", id.Target, id.Policy.Name), Database: id.Policy.Database}
-		}
-		drift, err = e.drift(ctx, *table)
-		return err
-	})
-	return table, drift, err
+	if wrong, ok := errors.AsType[*SourceError](e.CheckSource(server)); ok {
+		return slices.Repeat([][]string{{"the source " + wrong.Cause}}, len(tables)), nil, nil
+	}
+	bound, err = e.Bind(ctx, tables...)
+	if wrong, ok := errors.AsType[*ScopeError](err); ok && ctx.Err() == nil && !e.Source.IsClosed() {
+		return slices.Repeat([][]string{{pg.Cause(wrong.Error())}}, len(tables)), nil, nil
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	now, err := e.Catalog.Now(ctx)
+	causes = make([][]string, len(tables))
+	for i := 0; i < len(bound) && err == nil; i++ {
+		causes[i], err = e.tableDrift(ctx, bound[i], now)
+	}
+	return causes, bound, err
 }
 
-func (e *Ends) drift(ctx context.Context, t catalog.Table) ([]string, error) {
-	server, err := read.Describe(ctx, e.Source)
-	if err != nil {
-		return nil, err
-	}
-	if wrong, ok := errors.AsType[*SourceError](e.CheckSource(server)); ok {
-		return []string{"the source " + wrong.Cause}, nil
-	}
-	bound, err := e.Bind(ctx, t)
-	if err != nil {
-		return nil, err
-	}
-	b := bound[0]
+func (e *Ends) tableDrift(ctx context.Context, b Bound, now time.Time) ([]string, error) {
 	if b.Source == nil {
 		return []string{"the source table is missing"}, nil
 	}
@@ -64,17 +102,19 @@ func (e *Ends) drift(ctx context.Context, t catalog.Table) ([]string, error) {
 		}
 	}
 	switch {
-	case t.Background && t.LastError != "":
-		causes = append(causes, "the first load failed: "+pg.Cause(t.LastError))
-	case t.Background:
-	case !t.Ready:
+	case b.Background && b.LastError != "":
+		causes = append(causes, "the first load failed: "+pg.Cause(b.LastError))
+	case b.Background:
+	case !b.Ready:
 		causes = append(causes, "the first load is unfinished")
-	case len(causes) > 0 || t.Spec.Paused || e.Policy.Spec.Paused:
+	case len(causes) > 0 || b.Spec.Paused || e.Policy.Spec.Paused:
 		// The rest takes a sync to mend, and apply runs none while paused.
-	case !b.Moved && b.Content != t.Position.Content:
+	case !b.Moved && b.Content != b.Position.Content:
 		causes = append(causes, "the target table was truncated or rewritten, or columns or types changed, since the last sync")
-	case t.LastError != "":
-		causes = append(causes, "the last sync failed: "+pg.Cause(t.LastError))
+	case b.LastError != "":
+		causes = append(causes, "the last sync failed: "+pg.Cause(b.LastError))
+	case e.Policy.Spec.Lags(*b.SyncedAt, now):
+		causes = append(causes, "lag is past max_lag")
 	}
 	return causes, nil
 }

@@ -11,6 +11,7 @@ import (
 	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
+	"terraform-provider-replication/internal/scope"
 	"terraform-provider-replication/internal/spec"
 )
 
@@ -21,6 +22,11 @@ type Ends struct {
 	Catalog        catalog.Catalog
 	// Lease has a second connection to the source in reserve, except in a load.
 	Lease *pg.Lease
+
+	// graph is the one that Bind last read.
+	graph *scope.Graph
+	// planning says that a role in reader_roles may be at either end, and bare that the target has no catalog yet.
+	planning, bare bool
 }
 
 // Find reads a policy from its catalog.

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"terraform-provider-replication/internal/capture"
 	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
 	"terraform-provider-replication/internal/schema"
+	"terraform-provider-replication/internal/scope"
 	"terraform-provider-replication/internal/spec"
 )
 
@@ -19,53 +21,90 @@ type Intent struct {
 	Create bool
 	// Drift is the causes that the plan showed.
 	Drift []string
+	// Schema is the ID of the schema that stands for the table, or 0.
+	Schema int64
+	// From is the policy that it moves from, on the same target, or empty.
+	From   string
+	Memory Memory
+	// Began is when the apply did, or zero. A table that has been synced since needs no further run.
+	Began time.Time
 }
+
+// ErrOverridden says that a schema's table has a resource of its own.
+var ErrOverridden = errors.New("it has a replication_table of its own")
 
 // Define checks a table against both ends, then stores it and makes its target table, all or nothing.
 // It keeps the table's lock for the caller, who goes on to Capture and to move the rows.
-func (e *Ends) Define(ctx context.Context, t spec.Table, intent Intent) (capture.Subject, error) {
-	var s capture.Subject
+func (e *Ends) Define(ctx context.Context, t spec.Table, intent Intent) (s capture.Subject, err error) {
 	if err := e.lockTable(ctx, t.Target); err != nil {
 		return s, err
 	}
 	old, err := e.Catalog.Table(ctx, t.Target)
 	// A run may be following the source's columns.
 	if err == nil && old != nil && old.Ready {
-		if err = e.LockPolicy(ctx); err == nil {
+		if err = e.lockBoth(ctx, old.PolicyUID); err == nil {
 			old, err = e.Catalog.Table(ctx, t.Target)
 		}
 	}
+	if err == nil {
+		err = e.reclaim(ctx, t.Target, intent.Memory)
+	}
+	if err == nil {
+		s, err = e.check(ctx, t, old, intent)
+	}
+	if err != nil {
+		return capture.Subject{}, err
+	}
+	if !s.Ready {
+		s.LastError, s.Background = "", false
+	}
+	if err := e.defineTarget(ctx, &s); err != nil {
+		return capture.Subject{}, err
+	}
+	if old == nil || !old.Ready {
+		return s, nil
+	}
+	if old.PolicyUID != e.Policy.UID {
+		if err := e.Target.Unlock(ctx, catalog.Policy{UID: old.PolicyUID}.Lock()); err != nil {
+			return s, err
+		}
+	}
+	return s, e.UnlockPolicy(ctx)
+}
+
+// lockBoth is LockPolicy for a table that may be another policy's. One order rules out a deadlock with a move the other way.
+func (e *Ends) lockBoth(ctx context.Context, other string) error {
+	for _, uid := range slices.Compact(slices.Sorted(slices.Values([]string{other, e.Policy.UID}))) {
+		if err := e.Target.Queue(ctx, catalog.Policy{UID: uid}.Lock()); err != nil {
+			return err
+		}
+	}
+	return e.Catalog.Refresh(ctx, &e.Policy)
+}
+
+// check returns what a definition would be stored as, or why it is refused. It changes nothing.
+func (e *Ends) check(ctx context.Context, t spec.Table, old *catalog.Table, intent Intent) (s capture.Subject, err error) {
 	switch {
-	case err != nil:
-		return s, err
 	case old == nil:
-		s.Table = catalog.Table{PolicyUID: e.Policy.UID}
-	case old.PolicyUID != e.Policy.UID:
+	case old.PolicyUID != e.Policy.UID && old.PolicyName != intent.From:
 		return s, fmt.Errorf("%s on database %q is written by policy %q. Choose another target_table, or remove it from that policy first", t.Target, e.Target.Database, old.PolicyName)
-	case intent.Create && old.Ready:
+	case intent.Schema != 0 && old.SchemaID != intent.Schema:
+		return s, ErrOverridden
+	case intent.Create && old.Ready && old.SchemaID == 0:
 		return s, fmt.Errorf("%s on database %q is already replicated from %s. Choose another target_table, or import it with the id %q",
 			t.Target, e.Target.Database, old.Spec.Source, spec.TableID{Policy: e.Policy.Spec.ID(), Target: t.Target})
 	default:
 		s.Table = *old
 	}
-	s.Spec = t
+	s.Spec, s.PolicyUID, s.SchemaID = t, e.Policy.UID, intent.Schema
 	if err := t.CheckSchedule(e.Policy.Spec.Schedule); err != nil {
 		return s, err
 	}
 	if err := e.inherit(ctx, &s.Table); err != nil {
 		return s, err
 	}
-	if err := e.checkSource(ctx, &s, old, intent); err != nil {
-		return s, err
-	}
-	if !s.Ready {
-		s.LastError, s.Background = "", false
-		return s, e.defineTarget(ctx, &s)
-	}
-	if err := e.defineTarget(ctx, &s); err != nil {
-		return s, err
-	}
-	return s, e.UnlockPolicy(ctx)
+	err = e.checkSource(ctx, &s, old, intent)
+	return s, err
 }
 
 // inherit gives a definition the layout of its target table, and refuses a mode that would discard what that holds.
@@ -114,10 +153,16 @@ func (e *Ends) checkSource(ctx context.Context, s *capture.Subject, old *catalog
 	if err := s.Source.CheckRead(); err != nil {
 		return err
 	}
-	admit := func(column string) bool {
-		return intent.Create || slices.Contains(intent.Drift, pg.Printable(heldBack(column))) || s.Spec.Masks[column] != "" || len(s.Layout.Columns) == 0
+	if e.graph, err = scope.Load(ctx, e.Source, e.Policy.Spec.Scoping); err != nil {
+		return err
 	}
-	if s.Shape, err = schema.NewShape(e.definition(s.Table, admit), capture.WithWatermark(s.Spec, s.Source)); err != nil {
+	// To mask a new column is to have seen it.
+	seen := slices.Clone(intent.Drift)
+	for column := range s.Spec.Masks {
+		seen = append(seen, pg.Printable(heldBack(column)))
+	}
+	shown := func(cause string) bool { return intent.Create || slices.Contains(seen, pg.Printable(cause)) }
+	if s.Shape, err = e.shape(s.Table, capture.WithWatermark(s.Spec, s.Source), shown); err != nil {
 		return err
 	}
 	if err := s.Shape.Vet(ctx, e.Source); err != nil {
@@ -139,7 +184,7 @@ func (e *Ends) checkSource(ctx context.Context, s *capture.Subject, old *catalog
 		if err != nil {
 			return fmt.Errorf("it cannot be read on database %q: %w. Remove that cause there", e.Source.Database, err)
 		}
-		if old != nil && old.Ready && slices.Equal(old.Spec.KeyColumns, s.Spec.KeyColumns) {
+		if e.planning || old != nil && old.Ready && slices.Equal(old.Spec.KeyColumns, s.Spec.KeyColumns) {
 			return nil
 		}
 		return e.checkKeyValues(ctx, s)

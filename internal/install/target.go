@@ -51,6 +51,12 @@ func (e *Ends) defineTarget(ctx context.Context, s *capture.Subject) error {
 				return err
 			}
 		}
+		// Positions mean nothing on another source.
+		if s.Layout.Origin != s.Shape.Before().Origin {
+			if err := e.Catalog.Distrust(ctx, saved); err != nil {
+				return err
+			}
+		}
 		claim.Relation = target.OID
 		if err := e.Catalog.AddClaim(ctx, *claim); err != nil {
 			return err
@@ -103,13 +109,17 @@ func (e *Ends) change(ctx context.Context, changes []schema.Change) error {
 	for _, change := range changes {
 		err := e.Target.Run(ctx, change.SQL)
 		if pg.Code(err) == pgerrcode.InsufficientPrivilege {
-			return fmt.Errorf("%s, and role %s may not mend that on database %q: %w. Run there: %s", change.Cause, e.Target.Role(), e.Target.Database, err, change.Remedy(e.Target))
+			return e.denied(change)
 		}
 		if err != nil {
 			return fmt.Errorf("%s, and mending that on database %q failed: %w. Remove that cause there", change.Cause, e.Target.Database, err)
 		}
 	}
 	return nil
+}
+
+func (e *Ends) denied(change schema.Change) error {
+	return fmt.Errorf("%s, and role %s may not mend that on database %q. Run there: %s", change.Cause, e.Target.Role(), e.Target.Database, change.Remedy(e.Target))
 }
 
 func (e *Ends) checkTarget(ctx context.Context, s *schema.Shape, target *schema.Relation, made bool) error {

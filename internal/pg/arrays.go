@@ -63,6 +63,15 @@ func (a *Arrays) Add(values ...[]byte) {
 	a.rows++
 }
 
+// Take moves the rows of other, whose types are the same, to the end.
+func (a *Arrays) Take(other *Arrays) {
+	for i, column := range other.columns {
+		a.columns[i] = append(a.columns[i], column[arrayHeader:]...)
+	}
+	a.rows, a.bytes = a.rows+other.rows, a.bytes+other.bytes
+	other.Reset()
+}
+
 // Len counts the rows.
 func (a *Arrays) Len() int { return a.rows }
 
@@ -88,8 +97,10 @@ func (a *Arrays) Params() [][]byte {
 	return a.columns
 }
 
-// Column is Params for one column.
-func (a *Arrays) Column(i int) [][]byte { return a.Params()[i : i+1] }
+// Columns is a view of some of the columns, valid until rows are added.
+func (a *Arrays) Columns(from, to int) *Arrays {
+	return &Arrays{types: a.types[from:to], columns: a.columns[from:to], rows: a.rows}
+}
 
 // Unnest is a query that turns the parameters back into rows, with columns c0, c1 and so on.
 // In a select list the arrays unroll in step, where in FROM each would be stored first.

@@ -136,5 +136,24 @@ func connectError(name string, err error) error {
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
 		err = answer
 	}
-	return fmt.Errorf("cannot connect to database %q: %w. %s", name, err, remedy)
+	failure := fmt.Errorf("cannot connect to database %q: %w. %s", name, err, remedy)
+	if pgerrcode.IsInvalidAuthorizationSpecification(Code(err)) {
+		return failure
+	}
+	return &UnreachableError{Database: name, Err: failure}
+}
+
+// UnreachableError says that a database is down, absent or out of reach. Wrong credentials are another matter.
+type UnreachableError struct {
+	Database string
+	Err      error
+}
+
+func (e *UnreachableError) Error() string { return e.Err.Error() }
+func (e *UnreachableError) Unwrap() error { return e.Err }
+
+// Unreachable reports whether err is an UnreachableError.
+func Unreachable(err error) bool {
+	_, ok := errors.AsType[*UnreachableError](err)
+	return ok
 }

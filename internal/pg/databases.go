@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/semaphore"
@@ -26,7 +28,9 @@ type Config struct {
 
 // Databases holds the named databases of a process. Each connects on first use.
 type Databases struct {
-	configs map[string]Config
+	// Impatient has a database that took long to fail do so at once for a while, so that a plan of many tables waits once.
+	Impatient bool
+	configs   map[string]Config
 
 	mu   sync.Mutex
 	open map[string]*database
@@ -38,6 +42,32 @@ type database struct {
 	// permits caps connections. The pool's own cap would hand them out one at a time,
 	// and two operations that each hold half of what they need would wait for ever.
 	permits *semaphore.Weighted
+
+	impatient bool
+	down      atomic.Pointer[outage]
+}
+
+type outage struct {
+	err   error
+	until time.Time
+}
+
+func (db *database) acquire(ctx context.Context) (*pgxpool.Conn, error) {
+	started := time.Now()
+	if down := db.down.Load(); down != nil && started.Before(down.until) {
+		return nil, down.err
+	}
+	conn, err := db.pool.Acquire(ctx)
+	switch {
+	case err == nil:
+		return conn, nil
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	}
+	if err = connectError(db.name, err); db.impatient && time.Since(started) >= time.Second {
+		db.down.Store(&outage{err, time.Now().Add(30 * time.Second)})
+	}
+	return nil, err
 }
 
 // NewDatabases combines the environment's databases with explicit ones, which win.
@@ -122,6 +152,6 @@ func (d *Databases) database(ctx context.Context, name string) (*database, error
 	if err != nil {
 		return nil, fmt.Errorf("database %q: %w", name, err)
 	}
-	d.open[name] = &database{name: name, pool: pool, permits: semaphore.NewWeighted(int64(poolConfig.MaxConns))}
+	d.open[name] = &database{name: name, pool: pool, impatient: d.Impatient, permits: semaphore.NewWeighted(int64(poolConfig.MaxConns))}
 	return d.open[name], nil
 }

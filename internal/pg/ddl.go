@@ -83,7 +83,7 @@ func (c *Conn) Version(ctx context.Context, versionTable string, migrations fs.F
 		err = c.QueryRow(ctx, "select version from replication."+versionTable).Scan(&version)
 	}
 	if Code(err) == pgerrcode.InsufficientPrivilege {
-		err = fmt.Errorf(`schema replication on database %q belongs to another role: %w. Connect as its owner, or grant that role to %s`, c.Database, err, c.Role())
+		err = fmt.Errorf(`schema replication on database %q belongs to another role: %w. Connect as its owner, grant that role to %s, or for a plan name it in reader_roles`, c.Database, err, c.Role())
 	}
 	if version > len(files) {
 		err = fmt.Errorf("schema replication on database %q was written by a newer release (format %d, and this one knows %d). Upgrade the provider", c.Database, version, len(files))

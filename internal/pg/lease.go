@@ -90,9 +90,9 @@ func (l *Lease) Connect(ctx context.Context, name string) (*Conn, error) {
 	if free == 0 {
 		panic("pg: connection to " + name + " was not reserved")
 	}
-	held, err := db.pool.Acquire(ctx)
+	held, err := db.acquire(ctx)
 	if err != nil {
-		return nil, connectError(name, err)
+		return nil, err
 	}
 	conn := &Conn{Conn: held.Conn(), Database: name}
 	l.held, l.conns = append(l.held, held), append(l.conns, conn)

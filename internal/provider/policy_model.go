@@ -14,6 +14,7 @@ var (
 	databaseName = syntaxOf(spec.ParseDatabaseName)
 	schedule     = syntaxOf(spec.ParseSchedule)
 	timeZone     = syntaxOf(spec.ParseTimeZone)
+	role         = syntaxOf(spec.ParseRole)
 	backlog      = syntaxOf(spec.ParseBacklog)
 )
 
@@ -30,6 +31,11 @@ type policyModel struct {
 	MaxBacklog       types.String `tfsdk:"max_backlog"`
 	SourceGeneration types.Int64  `tfsdk:"source_generation"`
 	Paused           types.Bool   `tfsdk:"paused"`
+	MaxLag           types.String `tfsdk:"max_lag"`
+	ReaderRoles      types.List   `tfsdk:"reader_roles"`
+	ForceDestroy     types.Bool   `tfsdk:"force_destroy"`
+	Drift            types.List   `tfsdk:"drift"`
+	scopingModel
 }
 
 func (m *policyModel) spec() spec.Policy {
@@ -43,6 +49,10 @@ func (m *policyModel) spec() spec.Policy {
 		MaxBacklog:       backlog.value(m.MaxBacklog),
 		SourceGeneration: m.SourceGeneration.ValueInt64(),
 		Paused:           m.Paused.ValueBool(),
+		MaxLag:           duration.value(m.MaxLag),
+		ReaderRoles:      role.values(m.ReaderRoles),
+		ForceDestroy:     m.ForceDestroy.ValueBool(),
+		Scoping:          m.scoping(),
 	}
 }
 
@@ -57,4 +67,8 @@ func (m *policyModel) set(p spec.Policy) {
 	m.MaxBacklog = backlog.keep(m.MaxBacklog, p.MaxBacklog, spec.FormatBacklog(p.MaxBacklog))
 	m.SourceGeneration = types.Int64Value(p.SourceGeneration)
 	m.Paused = types.BoolValue(p.Paused)
+	m.MaxLag = duration.keep(m.MaxLag, p.MaxLag, spec.FormatDuration(p.MaxLag))
+	m.ReaderRoles = role.keepAll(m.ReaderRoles, p.ReaderRoles, asIs)
+	m.ForceDestroy, m.Drift = types.BoolValue(p.ForceDestroy), noDrift
+	m.setScoping(p.Scoping)
 }

@@ -3,16 +3,16 @@ package provider
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64default"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringdefault"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-replication/internal/spec"
 )
@@ -23,7 +23,7 @@ func (r *policyResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 			"It is stored in schema `replication` of its target.",
 		Attributes: map[string]schema.Attribute{
 			"id": schema.StringAttribute{
-				Computed: true, PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
+				Computed:            true,
 				MarkdownDescription: "`<target>/<name>`.",
 			},
 			"name": schema.StringAttribute{
@@ -66,6 +66,20 @@ func (r *policyResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
 				MarkdownDescription: "Stops syncs of all tables. A new table still gets its first load. Defaults to `false`.",
 			},
+			"max_lag": schema.StringAttribute{
+				Optional: true, Validators: duration.validators(),
+				MarkdownDescription: "A duration. A table whose lag is past it makes the policy unhealthy and shows as drift, and apply catches it up.",
+			},
+			"reader_roles": schema.ListAttribute{
+				ElementType: types.StringType, Optional: true, Validators: role.emptyListValidators(),
+				MarkdownDescription: "Roles that may read the catalog, and so plan and show the status. They get no access to rows. They must exist on the target.",
+			},
+			"force_destroy": schema.BoolAttribute{
+				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
+				MarkdownDescription: "Lets the policy and its tables be destroyed though an end cannot be reached. Apply it first. Defaults to `false`.",
+			},
+			"drift": driftAttribute,
 		},
 	}
+	maps.Copy(resp.Schema.Attributes, scopingAttributes())
 }

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/action"
-
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
@@ -37,10 +37,17 @@ type Provider struct {
 	version string
 	// databases is nil while the configuration is unknown, which it can be at plan.
 	databases *pg.Databases
+	// began is when Terraform configured it.
+	began time.Time
+	session
 }
 
 // New returns a provider that is not yet configured.
-func New(version string) *Provider { return &Provider{version: version} }
+func New(version string) *Provider {
+	p := &Provider{version: version}
+	p.reset()
+	return p
+}
 
 type providerModel struct {
 	Databases map[string]databaseModel `tfsdk:"databases"`
@@ -84,6 +91,8 @@ func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *pro
 // Configure implements provider.Provider. It connects to nothing.
 func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
 	p.Close()
+	p.began = time.Now()
+	p.reset()
 	if !req.Config.Raw.IsFullyKnown() {
 		return
 	}
@@ -101,6 +110,7 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 		configs[name] = pg.Config{URL: database.URL.ValueString(), Password: database.Password.ValueString()}
 	}
 	p.databases = pg.NewDatabases(configs)
+	p.databases.Impatient = true
 }
 
 // Close ends the provider's connections.
@@ -116,6 +126,7 @@ func (p *Provider) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
 		func() resource.Resource { return &policyResource{p} },
 		func() resource.Resource { return &tableResource{p} },
+		func() resource.Resource { return &schemaResource{p} },
 	}
 }
 
@@ -124,6 +135,16 @@ func (p *Provider) DataSources(context.Context) []func() datasource.DataSource {
 	return []func() datasource.DataSource{
 		func() datasource.DataSource { return &statusDataSource{p} },
 		func() datasource.DataSource { return &runsDataSource{p} },
+		func() datasource.DataSource { return &sourceTablesDataSource{p} },
+	}
+}
+
+// ListResources implements provider.ProviderWithListResources.
+func (p *Provider) ListResources(context.Context) []func() list.ListResource {
+	return []func() list.ListResource{
+		func() list.ListResource { return &policyResource{p} },
+		func() list.ListResource { return &tableResource{p} },
+		func() list.ListResource { return &schemaResource{p} },
 	}
 }
 

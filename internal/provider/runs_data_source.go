@@ -76,7 +76,7 @@ func (d *runsDataSource) Read(ctx context.Context, req datasource.ReadRequest, r
 	if err == nil {
 		runs, err = d.provider.engine(ctx).Runs(ctx, policy, cmp.Or(model.Limit.ValueInt64(), defaultRuns))
 	}
-	if failed(&resp.Diagnostics, "Cannot read the runs", err) {
+	if !unknowable(&resp.Diagnostics, err) && failed(&resp.Diagnostics, "Cannot read the runs", err) {
 		return
 	}
 	model.Runs = make([]runModel, len(runs))

@@ -128,3 +128,11 @@ func choices[T ~string](values []T) string {
 	}
 	return strings.Join(quoted, ", ")
 }
+
+// known reports whether values hold nothing that is unknown.
+func known(ctx context.Context, values ...attr.Value) bool {
+	return !slices.ContainsFunc(values, func(value attr.Value) bool {
+		raw, err := value.ToTerraformValue(ctx)
+		return err != nil || !raw.IsFullyKnown()
+	})
+}

@@ -36,6 +36,7 @@ type tableStatusModel struct {
 	RowsUpdated    int64        `tfsdk:"rows_updated"`
 	RowsDeleted    int64        `tfsdk:"rows_deleted"`
 	LastError      types.String `tfsdk:"last_error"`
+	Scope          []string     `tfsdk:"scope"`
 }
 
 func (d *statusDataSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
@@ -60,7 +61,7 @@ func (d *statusDataSource) Schema(_ context.Context, _ datasource.SchemaRequest,
 			"so it grows between syncs even if the source is idle.",
 		Attributes: map[string]schema.Attribute{
 			"policy":             schema.StringAttribute{Required: true, Validators: policyID.validators(), MarkdownDescription: policyDescription},
-			"healthy":            schema.BoolAttribute{Computed: true, MarkdownDescription: "True if no table is loading or has failed."},
+			"healthy":            schema.BoolAttribute{Computed: true, MarkdownDescription: "True if no table is loading, has failed or is past `max_lag`. False, with a warning, if the target cannot be reached."},
 			"lag_seconds":        seconds("The greatest lag of any loaded table. Null if there is none."),
 			"last_sync_at":       text("The time of that table's snapshot, in RFC 3339."),
 			"next_sync_at":       text("When the schedule is next due, in RFC 3339. Null if it is `manual` or `continuous`, or the policy is paused."),
@@ -79,6 +80,7 @@ func (d *statusDataSource) Schema(_ context.Context, _ datasource.SchemaRequest,
 					"rows_inserted":   count("Rows that syncs have inserted."),
 					"rows_updated":    count("Rows that syncs have updated."),
 					"rows_deleted":    count("Rows that syncs have deleted."),
+					"scope":           schema.ListAttribute{ElementType: types.StringType, Computed: true, MarkdownDescription: scopeAttribute.MarkdownDescription},
 					"last_error":      text("Why the last attempt failed. Null if it did not."),
 				}},
 			},
@@ -91,12 +93,12 @@ func (d *statusDataSource) Read(ctx context.Context, req datasource.ReadRequest,
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &model)...); resp.Diagnostics.HasError() {
 		return
 	}
+	var status engine.Status
 	policy, err := d.provider.policy(ctx, model.Policy)
-	if failed(&resp.Diagnostics, "Cannot read the status", err) {
-		return
+	if err == nil {
+		status, err = d.provider.engine(ctx).Status(ctx, policy)
 	}
-	status, err := d.provider.engine(ctx).Status(ctx, policy)
-	if failed(&resp.Diagnostics, "Cannot read the status", err) {
+	if !unknowable(&resp.Diagnostics, err) && failed(&resp.Diagnostics, "Cannot read the status", err) {
 		return
 	}
 	model.Healthy, model.LagSeconds, model.LastSyncAt = types.BoolValue(status.Healthy), status.LagSeconds, timestamp(status.LastSyncAt)
@@ -107,7 +109,7 @@ func (d *statusDataSource) Read(ctx context.Context, req datasource.ReadRequest,
 			State: string(t.State), Method: string(t.Method), MethodReason: optional(t.MethodReason),
 			LagSeconds: t.LagSeconds, LastSyncAt: timestamp(t.LastSyncAt), PendingChanges: t.PendingChanges,
 			RowsLoaded: t.RowsLoaded, RowsInserted: t.Inserted, RowsUpdated: t.Updated, RowsDeleted: t.Deleted,
-			LastError: optional(t.LastError),
+			LastError: optional(t.LastError), Scope: t.Scope,
 		}
 	}
 	resp.Diagnostics.Append(resp.State.Set(ctx, model)...)

@@ -28,52 +28,56 @@ var (
 )
 
 type tableModel struct {
-	ID               types.String `tfsdk:"id"`
-	Policy           types.String `tfsdk:"policy"`
-	SourceTable      types.String `tfsdk:"source_table"`
-	TargetTable      types.String `tfsdk:"target_table"`
-	Method           types.String `tfsdk:"method"`
-	Mode             types.String `tfsdk:"mode"`
-	KeyColumns       types.List   `tfsdk:"key_columns"`
-	Cursor           types.String `tfsdk:"cursor"`
-	InstallWatermark types.Bool   `tfsdk:"install_watermark"`
-	Recheck          types.String `tfsdk:"recheck"`
-	Parallelism      types.Int64  `tfsdk:"parallelism"`
-	PartitionColumn  types.String `tfsdk:"partition_column"`
-	InitialSync      types.String `tfsdk:"initial_sync"`
-	Paused           types.Bool   `tfsdk:"paused"`
-	Where            types.String `tfsdk:"where"`
-	Columns          types.List   `tfsdk:"columns"`
-	ExcludeColumns   types.List   `tfsdk:"exclude_columns"`
-	RenameColumns    types.Map    `tfsdk:"rename_columns"`
-	Masks            types.Map    `tfsdk:"masks"`
-	OnSchemaChange   types.String `tfsdk:"on_schema_change"`
-	UpdateColumns    types.List   `tfsdk:"update_columns"`
-	PreserveColumns  types.List   `tfsdk:"preserve_columns"`
-	UpdateWhere      types.String `tfsdk:"update_where"`
-	TrackColumns     types.List   `tfsdk:"track_columns"`
-	Retention        types.String `tfsdk:"retention"`
-	ExistingRows     types.String `tfsdk:"existing_rows"`
-	CopyIndexes      types.Bool   `tfsdk:"copy_indexes"`
-	EffectiveMethod  types.String `tfsdk:"effective_method"`
-	Drift            types.List   `tfsdk:"drift"`
+	ID                  types.String   `tfsdk:"id"`
+	Policy              types.String   `tfsdk:"policy"`
+	SourceTable         types.String   `tfsdk:"source_table"`
+	TargetTable         types.String   `tfsdk:"target_table"`
+	Method              types.String   `tfsdk:"method"`
+	Mode                types.String   `tfsdk:"mode"`
+	KeyColumns          types.List     `tfsdk:"key_columns"`
+	Cursor              types.String   `tfsdk:"cursor"`
+	InstallWatermark    types.Bool     `tfsdk:"install_watermark"`
+	Recheck             types.String   `tfsdk:"recheck"`
+	Parallelism         types.Int64    `tfsdk:"parallelism"`
+	PartitionColumn     types.String   `tfsdk:"partition_column"`
+	InitialSync         types.String   `tfsdk:"initial_sync"`
+	Paused              types.Bool     `tfsdk:"paused"`
+	Where               types.String   `tfsdk:"where"`
+	Columns             types.List     `tfsdk:"columns"`
+	ExcludeColumns      types.List     `tfsdk:"exclude_columns"`
+	RenameColumns       types.Map      `tfsdk:"rename_columns"`
+	Masks               types.Map      `tfsdk:"masks"`
+	OnSchemaChange      types.String   `tfsdk:"on_schema_change"`
+	UpdateColumns       types.List     `tfsdk:"update_columns"`
+	PreserveColumns     types.List     `tfsdk:"preserve_columns"`
+	UpdateWhere         types.String   `tfsdk:"update_where"`
+	TrackColumns        types.List     `tfsdk:"track_columns"`
+	Retention           types.String   `tfsdk:"retention"`
+	ExistingRows        types.String   `tfsdk:"existing_rows"`
+	CopyIndexes         types.Bool     `tfsdk:"copy_indexes"`
+	DropTargetOnDestroy types.Bool     `tfsdk:"drop_target_on_destroy"`
+	Timeouts            *timeoutsModel `tfsdk:"timeouts"`
+	Scope               types.List     `tfsdk:"scope"`
+	EffectiveMethod     types.String   `tfsdk:"effective_method"`
+	Drift               types.List     `tfsdk:"drift"`
 }
 
 // spec reads a configuration as well as a plan, so it supplies the defaults that a configuration lacks.
 func (m *tableModel) spec() spec.Table {
 	return spec.Table{
-		Source:           tableName.value(m.SourceTable),
-		Target:           cmp.Or(tableName.value(m.TargetTable), tableName.value(m.SourceTable)),
-		Method:           cmp.Or(method.value(m.Method), spec.Auto),
-		Mode:             cmp.Or(mode.value(m.Mode), spec.Mirror),
-		KeyColumns:       columnName.values(m.KeyColumns),
-		Cursor:           expression.value(m.Cursor),
-		InstallWatermark: m.InstallWatermark.ValueBool(),
-		Recheck:          recheck.value(m.Recheck),
-		Parallelism:      int(m.Parallelism.ValueInt64()),
-		PartitionColumn:  columnName.value(m.PartitionColumn),
-		InitialSync:      cmp.Or(initialSync.value(m.InitialSync), spec.Wait),
-		Paused:           m.Paused.ValueBool(),
+		Source:              tableName.value(m.SourceTable),
+		Target:              cmp.Or(tableName.value(m.TargetTable), tableName.value(m.SourceTable)),
+		Method:              cmp.Or(method.value(m.Method), spec.Auto),
+		Mode:                cmp.Or(mode.value(m.Mode), spec.Mirror),
+		KeyColumns:          columnName.values(m.KeyColumns),
+		Cursor:              expression.value(m.Cursor),
+		InstallWatermark:    m.InstallWatermark.ValueBool(),
+		Recheck:             recheck.value(m.Recheck),
+		Parallelism:         int(m.Parallelism.ValueInt64()),
+		PartitionColumn:     columnName.value(m.PartitionColumn),
+		InitialSync:         cmp.Or(initialSync.value(m.InitialSync), spec.Wait),
+		Paused:              m.Paused.ValueBool(),
+		DropTargetOnDestroy: m.DropTargetOnDestroy.ValueBool(),
 		Shaping: spec.Shaping{
 			Where:          condition.value(m.Where),
 			Columns:        columnName.values(m.Columns),
@@ -106,7 +110,7 @@ func (m *tableModel) set(policy spec.PolicyID, t spec.Table) {
 	m.InstallWatermark = types.BoolValue(t.InstallWatermark)
 	m.Recheck = recheck.keep(m.Recheck, t.Recheck, string(t.Recheck))
 	m.InitialSync = initialSync.keep(m.InitialSync, t.InitialSync, string(t.InitialSync))
-	m.Paused = types.BoolValue(t.Paused)
+	m.Paused, m.DropTargetOnDestroy = types.BoolValue(t.Paused), types.BoolValue(t.DropTargetOnDestroy)
 	m.Parallelism = types.Int64Null()
 	if t.Parallelism != 0 {
 		m.Parallelism = types.Int64Value(int64(t.Parallelism))

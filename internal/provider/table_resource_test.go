@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/hashicorp/terraform-plugin-testing/plancheck"
 	"github.com/hashicorp/terraform-plugin-testing/terraform"
+	"github.com/hashicorp/terraform-plugin-testing/tfversion"
 
 	"terraform-provider-replication/internal/pgtest"
 )
@@ -87,15 +88,70 @@ func TestAnotherSpellingReplacesNothing(t *testing.T) {
 	})
 }
 
-func TestDriftPlansAnUpdateThatMendsIt(t *testing.T) {
+func TestImportByIdentity(t *testing.T) {
+	w := newWorld(t, orders)
+	config := w.config("", `source_table = "public.orders"`)
+	w.test(resource.TestCase{
+		TerraformVersionChecks: []tfversion.TerraformVersionCheck{tfversion.SkipBelow(tfversion.Version1_12_0)},
+		Steps: []resource.TestStep{
+			{Config: config},
+			{ResourceName: policy, ImportState: true, ImportStateKind: resource.ImportBlockWithResourceIdentity},
+			{ResourceName: table, ImportState: true, ImportStateKind: resource.ImportBlockWithResourceIdentity},
+		},
+	})
+}
+
+func TestAMovedBlockChangesNothing(t *testing.T) {
 	w := newWorld(t, orders)
 	w.run(resource.TestStep{Config: w.orders("")}, resource.TestStep{
-		PreConfig:    w.onSource("alter table orders disable trigger all; delete from orders where id = 5"),
-		RefreshState: true, ExpectNonEmptyPlan: true,
-		Check: resource.TestMatchResourceAttr(table, "drift.0", says("trigger is disabled")),
-	}, resource.TestStep{
-		Config: w.orders(""), ConfigPlanChecks: updatesTable, Check: w.equal("orders"),
+		Config:           strings.Replace(w.orders(""), `"t"`, `"u"`, 1) + "moved {\nfrom = replication_table.t\nto = replication_table.u\n}",
+		ConfigPlanChecks: plans("replication_table.u", plancheck.ResourceActionNoop),
 	})
+}
+
+func TestMovingToAnotherPolicyKeepsRowsAndHistory(t *testing.T) {
+	for _, attributes := range []string{`method = "trigger"`, `method = "cdc"`, `method = "modified_at"; cursor = "at"; install_watermark = true`} {
+		t.Run(attributes, func(t *testing.T) {
+			w := newWorld(t, orders)
+			config := w.orders(attributes+`; mode = "history"; drop_target_on_destroy = true`) + `resource "replication_policy" "q" { name = "other" }`
+			w.run(resource.TestStep{Config: config}, resource.TestStep{
+				PreConfig: w.onSource("update orders set total = 0 where id = 1"),
+				Config:    strings.Replace(config, "replication_policy.p.id", "replication_policy.q.id", 1), ConfigPlanChecks: updatesTable,
+				Check: resource.ComposeTestCheckFunc(resource.TestCheckResourceAttr(table, "id", "target/other/public.orders"), func(*terraform.State) error {
+					w.target.Want("select count(*), count(_valid_to) from orders", "101,1")
+					w.source.Want("select count(*) <= 1 from pg_publication", "t")
+					return nil
+				}),
+			})
+			w.target.Want("select to_regclass('orders')", "")
+		})
+	}
+}
+
+func TestATimeoutEndsAWaitAndTaintsNothing(t *testing.T) {
+	w := newWorld(t, orders)
+	writer := w.source.Session()
+	w.run(resource.TestStep{
+		PreConfig: func() { writer.Exec("begin; lock table orders in row exclusive mode") },
+		Config:    w.orders("timeouts {\ncreate = \"1s\"\n}"), ExpectError: says("timeouts.create of 1s has passed", "Apply again"),
+	}, resource.TestStep{
+		PreConfig: writer.Close, Config: w.orders("timeouts {\ncreate = \"1d\"\n}"), ConfigPlanChecks: plans(table, plancheck.ResourceActionCreate), Check: w.equal("orders"),
+	})
+}
+
+func TestEachPolicyAttributeUpdatesInPlace(t *testing.T) {
+	w := newWorld(t, orders+"create table notes (id int, parent int references orders, other int)")
+	steps := []resource.TestStep{{Config: w.orders("")}}
+	for _, attributes := range []string{
+		`schedule = "@daily"; time_zone = "Europe/Berlin"; priority = 1; max_backlog = "2GB"; max_lag = "2d"`,
+		`paused = true; reader_roles = ["pg_monitor"]; force_destroy = true`,
+		`source_generation = 1; parameters = { Top = 500 }; restrictions = { Orders = { where = "id < @top", on_leave = "Send Last" } }`,
+		`source_generation = 1; restrictions = { orders = { keys_query = "select id from public.orders" } }; ignore_foreign_keys = ["notes (Parent)"]
+			references = [{ table = "notes", columns = ["other"], parent = "orders" }]`,
+	} {
+		steps = append(steps, resource.TestStep{Config: w.config(attributes, `source_table = "orders"`), ConfigPlanChecks: plans(policy, plancheck.ResourceActionUpdate), Check: w.equal("orders")})
+	}
+	w.run(steps...)
 }
 
 func TestBadConfigurationsFailBeforeAnyConnection(t *testing.T) {
@@ -119,6 +175,10 @@ func TestBadConfigurationsFailBeforeAnyConnection(t *testing.T) {
 		{`max_backlog = "1,5GB"`, `source_table = "t"`, "is not a size"},
 		{`schedule = "every day"`, `source_table = "t"`, "is not a schedule"},
 		{`schedule = "@daily"; time_zone = "Berlin"`, `source_table = "t"`, "is not a time zone"},
+		{`max_lag = "1m"`, `source_table = "t"`, "Raise max_lag"},
+		{`restrictions = { t = {} }`, `source_table = "t"`, "either where or keys_query"},
+		{`restrictions = { t = { where = "a = @b" } }`, `source_table = "t"`, "not one of the policy's parameters"},
+		{`restrictions = { t = { where = "a" }, "public.T" = { where = "b" } }`, `source_table = "t"`, "mean the same"},
 		{`time_zone = "Europe/Berlin"`, `source_table = "t"`, "time_zone is for cron"},
 		{`source = "postgres://db/shop"`, `source_table = "t"`, "not a URL"},
 	} {

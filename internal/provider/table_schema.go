@@ -7,9 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringdefault"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -20,14 +18,15 @@ func (r *tableResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "One replicated table. Creating it installs the capture of changes, creates or checks the target table and loads it. " +
 			"Destroying it removes what was put on the source, and keeps the target table and its rows.",
+		Blocks: timeoutsBlock(),
 		Attributes: map[string]schema.Attribute{
 			"id": schema.StringAttribute{
-				Computed: true, PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
+				Computed:            true,
 				MarkdownDescription: "`<policy id>/<target table>`.",
 			},
 			"policy": schema.StringAttribute{
-				Required: true, Validators: policyID.validators(), PlanModifiers: policyID.replaces(),
-				MarkdownDescription: policyDescription,
+				Required: true, Validators: policyID.validators(),
+				MarkdownDescription: policyDescription + " Moving to another policy of the same target is an update in place, which keeps the rows and their history.",
 			},
 			"source_table": schema.StringAttribute{
 				Required: true, Validators: tableName.validators(), PlanModifiers: tableName.replaces(),
@@ -134,10 +133,12 @@ func (r *tableResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 				Computed:            true,
 				MarkdownDescription: "The method in use, which is what `auto` chose.",
 			},
-			"drift": schema.ListAttribute{
-				ElementType: types.StringType, Computed: true,
-				MarkdownDescription: "What is wrong at either end. Any cause plans an update in place, which mends it or says how to.",
+			"drop_target_on_destroy": schema.BoolAttribute{
+				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
+				MarkdownDescription: "**Drops the target table**, with any history, when the resource is destroyed or replaced. Defaults to `false`.",
 			},
+			"scope": scopeAttribute,
+			"drift": driftAttribute,
 		},
 	}
 }

@@ -98,3 +98,12 @@ func ordinals(first, count int) string {
 	}
 	return strings.Join(numbers, ", ")
 }
+
+// ByKeys selects keys that are in the mapping's wire types.
+func ByKeys(m *schema.Mapping, keys *pg.Arrays) Selection {
+	if keys.Len() == 0 {
+		return Selection{}
+	}
+	typed := m.Key.Join(", ", func(i int, c schema.Column) string { return fmt.Sprintf("c%d::%s as c%[1]d", i, c.Bare) })
+	return Selection{Keys: fmt.Sprintf("select %s from (%s) given", typed, pg.Unnest(schema.Wires(m.KeyFields()))), Params: keys.Params()}
+}

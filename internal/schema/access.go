@@ -9,6 +9,13 @@ import (
 	"terraform-provider-replication/internal/pg"
 )
 
+// AssumePrivileges is for a role that only plans, and so can say nothing of the role that replicates. r may be nil.
+func (r *Relation) AssumePrivileges() {
+	if r != nil {
+		r.Owned, r.Usable, r.Readable, r.Writable, r.RowSecurity = true, true, true, true, false
+	}
+}
+
 // CheckRead fails if the role could not read every row.
 func (r *Relation) CheckRead() error {
 	switch {

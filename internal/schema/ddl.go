@@ -24,6 +24,13 @@ type Change struct {
 	newSchema bool
 }
 
+// Allowed reports whether the role may create what the change does. It does not look at who owns a table.
+func (c Change) Allowed(ctx context.Context, conn *pg.Conn) (allowed bool, err error) {
+	err = conn.QueryRow(ctx, `select (not $1 or has_database_privilege(current_database(), 'create'))
+		and not exists (select from pg_namespace where nspname = $2 and not has_schema_privilege(oid, 'create'))`, c.newSchema, c.in).Scan(&allowed)
+	return allowed, err
+}
+
 // Remedy is a statement by which an administrator lets the change happen.
 func (c Change) Remedy(conn *pg.Conn) string {
 	switch {
@@ -90,8 +97,9 @@ type present struct {
 
 func lookUp(ctx context.Context, conn *pg.Conn, columns []Column, used []*Type, name pg.Name) (*present, error) {
 	schemas, names, collations := []string{name.Schema}, []string{}, []string{}
+	var bare []string
 	for _, t := range used {
-		schemas, names = append(schemas, t.Schema), append(names, t.Name)
+		schemas, names, bare = append(schemas, t.Schema), append(names, t.Name), append(bare, t.Bare)
 	}
 	for _, column := range columns {
 		// A collation that calls different strings equal must be the target's own choice.
@@ -101,10 +109,11 @@ func lookUp(ctx context.Context, conn *pg.Conn, columns []Column, used []*Type, 
 	}
 	has := &present{types: map[string]*Type{}}
 	var oids []uint32
+	// to_regtype would need the use of the type's schema, which a role that only plans lacks.
 	err := conn.QueryRow(ctx, `select array(select nspname::text from pg_namespace where nspname = any($1::name[])),
-		array(select name from unnest($2::text[]) name where to_regcollation(name) is not null),
-		array(select to_regtype(name)::oid from unnest($3::text[]) name where to_regtype(name) is not null)`,
-		schemas, collations, names).Scan(&has.schemas, &has.collations, &oids)
+		array(select oid::regcollation::text from pg_collation where cardinality($2::text[]) > 0 and oid::regcollation::text = any($2)),
+		array(select oid from pg_type where typname = any($4::name[]) and format_type(oid, -1) = any($3::text[]))`,
+		schemas, collations, names, bare).Scan(&has.schemas, &has.collations, &oids)
 	if err != nil {
 		return nil, fmt.Errorf("looking up types on database %q: %w", conn.Database, err)
 	}

@@ -124,3 +124,48 @@ func Require(ctx context.Context, conn *pg.Conn, name pg.Name) (*Relation, error
 	}
 	return relation, err
 }
+
+// Tables lists a schema's tables in order, leaving out partitions and what belongs to an extension.
+// Given no schema it lists those of all but the system's and ours.
+func Tables(ctx context.Context, conn *pg.Conn, schema string) ([]pg.Name, error) {
+	var exists bool
+	if err := conn.QueryRow(ctx, "select $1 = '' or exists (select from pg_namespace where nspname = $1)", schema).Scan(&exists); err != nil {
+		return nil, err
+	}
+	if !exists {
+		return nil, &NoSchemaError{conn.Database}
+	}
+	rows, _ := conn.Query(ctx, `select n.nspname, c.relname from pg_class c join pg_namespace n on n.oid = c.relnamespace
+		where c.relkind in ('r', 'p') and not c.relispartition and $1 in ('', n.nspname) and n.nspname !~ '^(pg_.*|information_schema|replication)$'
+			and not exists (select from pg_depend where classid = 1259 and objid = c.oid and deptype = 'e')
+		order by 1, 2`, schema)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[pg.Name])
+}
+
+// NoSchemaError says that a schema is absent.
+type NoSchemaError struct{ Database string }
+
+func (e *NoSchemaError) Error() string {
+	return fmt.Sprintf("no such schema on database %q. Create it, or correct its name, in double quotes if it has capitals", e.Database)
+}
+
+// Sizes measures relations in bytes. One that DDL holds is estimated, since measuring would wait.
+func Sizes(ctx context.Context, conn *pg.Conn, relations []*Relation) (map[uint32]int64, error) {
+	var roots, leaves []uint32
+	for _, r := range relations {
+		for _, leaf := range r.Leaves() {
+			roots, leaves = append(roots, r.OID), append(leaves, leaf.OID)
+		}
+	}
+	rows, _ := conn.Query(ctx, `select root, coalesce(sum(case when leaf in (select relation from pg_locks where mode = 'AccessExclusiveLock')
+			then c.relpages::int8 * current_setting('block_size')::int else pg_table_size(leaf) end), 0)::int8
+		from unnest($1::oid[], $2::oid[]) p (root, leaf) join pg_class c on c.oid = leaf group by root`, roots, leaves)
+	sizes := map[uint32]int64{}
+	var root uint32
+	var size int64
+	_, err := pgx.ForEachRow(rows, []any{&root, &size}, func() error {
+		sizes[root] = size
+		return nil
+	})
+	return sizes, err
+}

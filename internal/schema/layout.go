@@ -24,7 +24,29 @@ type Layout struct {
 	FilterShifts bool `json:"filter_shifts,omitempty"`
 	MasksShift   bool `json:"masks_shift,omitempty"`
 	// Adopting says that rows which we did not write have yet to be reconciled.
-	Adopting bool `json:"adopting,omitempty"`
+	Adopting bool  `json:"adopting,omitempty"`
+	Reach    Reach `json:"reach,omitzero"`
+}
+
+// Reach is how a policy's restrictions and parameters bear on a table.
+type Reach struct {
+	Restricted bool `json:"restricted,omitempty"`
+	// Lines says it for people.
+	Lines []string `json:"lines,omitempty"`
+	// Edges has each foreign key on the way by numbers and by names, since either may change alone.
+	Edges [][2]string `json:"edges,omitempty"`
+	// Rule signs the attributes that chose the edges.
+	Rule string `json:"rule,omitempty"`
+}
+
+// Lost names a foreign key that restricted the table before and is gone from the source, or is empty.
+func (r Reach) Lost(before Reach) string {
+	for _, old := range before.Edges {
+		if r.Rule == before.Rule && !slices.ContainsFunc(r.Edges, func(edge [2]string) bool { return edge[0] == old[0] || edge[1] == old[1] }) {
+			return old[1]
+		}
+	}
+	return ""
 }
 
 // Placed is what becomes of one source column.
@@ -58,7 +80,8 @@ func (p Placed) from(values map[string]string) string {
 
 // Equal reports whether two layouts would be stored alike.
 func (l Layout) Equal(other Layout) bool {
-	return slices.Equal(l.Columns, other.Columns) && l.Origin == other.Origin && l.Relation == other.Relation && l.Types == other.Types
+	return slices.Equal(l.Columns, other.Columns) && l.Origin == other.Origin && l.Relation == other.Relation && l.Types == other.Types &&
+		slices.Equal(l.Reach.Lines, other.Reach.Lines) && slices.Equal(l.Reach.Edges, other.Reach.Edges) && l.Reach.Rule == other.Reach.Rule
 }
 
 // Filled returns the layout as it is once every row has been compared, and whether that is a change.

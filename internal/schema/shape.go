@@ -21,14 +21,26 @@ type Shape struct {
 	Held []string
 	// Filter is a condition on the rows that belong, or empty.
 	Filter string
+	Scope  Scope
 
 	before Layout
 	was    []*Placed
 }
 
+// Scope is what a policy's restrictions ask of a table's rows. The conditions know the table by its own name.
+type Scope struct {
+	Reach
+	// Belongs is empty for a table that no restriction reaches.
+	Belongs string
+	// Lingers holds for the rows that get their final state sent when they stop belonging. It is empty if none do.
+	Lingers string
+}
+
 // Definition is what a shape is made from, besides the source.
 type Definition struct {
+	// Table has its parameters replaced.
 	Table spec.Table
+	Scope Scope
 	// Layout is the last one, and Origin what the next will have.
 	Layout Layout
 	Origin string
@@ -43,14 +55,50 @@ func NewShape(d Definition, source *Relation) (*Shape, error) {
 	s.Layout.Log = d.Layout.Log || d.Table.Logs()
 	s.place(d.Layout, d.Admit)
 	s.Layout.Types = s.signTypes()
-	if d.Table.Where != "" {
-		s.Filter = pg.Expression(d.Table.Where)
-	}
+	s.Scope, s.Layout.Reach = d.Scope, d.Scope.Reach
+	s.Filter = s.whereAnd(d.Scope.Belongs)
 	s.shapeSource()
 	if err := s.resolveKey(); err != nil {
 		return s, err
 	}
+	switch {
+	case d.Scope.Belongs != "" && d.Table.Logs():
+		return s, fmt.Errorf("a restriction reaches it, and method %q with mode %q takes rows from the WAL, where none can be applied. Use another method", spec.CDC, spec.Append)
+	case d.Table.Mode == spec.Snapshot:
+		s.Scope.Lingers = "" // earlier snapshots have the last state
+	case d.Scope.Lingers != "" && len(s.Key) == 0:
+		return s, fmt.Errorf("on_leave = %q reaches it, and without a key its rows cannot be told apart. Add one, or set key_columns", spec.SendLast)
+	}
 	return s, s.checkNames()
+}
+
+// Before is the layout that the shape's own follows.
+func (s *Shape) Before() Layout { return s.before }
+
+func (s *Shape) whereAnd(condition string) string {
+	switch {
+	case s.Spec.Where == "":
+		return condition
+	case condition == "":
+		return pg.Expression(s.Spec.Where)
+	}
+	return pg.Expression(s.Spec.Where) + " and " + condition
+}
+
+// Shifts reports whether a row that nobody wrote can come to belong, or stop belonging.
+func (l Layout) Shifts() bool { return l.FilterShifts || l.Reach.Restricted }
+
+// Lingering is the mapping for rows that have left the scope and get their final state.
+func (m *Mapping) Lingering() *Mapping { return m.through(m.whereAnd(m.Scope.Lingers), m.Fields) }
+
+// AllKeys is a mapping that only says whether the source still has a key.
+func (m *Mapping) AllKeys() *Mapping { return m.through("true", m.KeyFields()) }
+
+func (m *Mapping) through(filter string, fields []Field) *Mapping {
+	shape := *m.Shape
+	shape.Filter = filter
+	shape.shapeSource()
+	return &Mapping{Shape: &shape, Target: m.Target, Fields: fields}
 }
 
 func (s *Shape) resolveKey() (err error) {

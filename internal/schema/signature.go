@@ -17,7 +17,7 @@ func Sign(facts ...string) string {
 // Signature changes when rows that no one wrote may still differ between the ends:
 // another table, other columns or SQL, renamed enum labels, a truncated target.
 func (m *Mapping) Signature() string {
-	facts := []string{fmt.Sprint(m.Source.OID, m.Target.OID, len(m.Key), m.Layout.Log), string(m.Spec.Mode), m.Filter, m.Spec.UpdateWhere, m.Layout.Types}
+	facts := []string{fmt.Sprint(m.Source.OID, m.Target.OID, len(m.Key), m.Layout.Log), string(m.Spec.Mode), m.Filter, m.Scope.Lingers, m.Spec.UpdateWhere, m.Layout.Types}
 	for _, f := range m.Fields {
 		facts = append(facts, f.Placed.Type, f.Placed.Mask, f.Target.Type, fmt.Sprint(f.Source.Number, f.Target.Number, f.Follows))
 	}

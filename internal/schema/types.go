@@ -12,9 +12,11 @@ type Type struct {
 	OID uint32
 	// Name is SQL. Two servers have the same type when they have the same name.
 	Name, Schema string
-	Kind         typeKind
-	Send         string
-	Extension    string
+	// Bare is pg_type.typname.
+	Bare      string
+	Kind      typeKind
+	Send      string
+	Extension string
 	// Of is a domain's base, an array's element, a range's subtype or a multirange's range.
 	Of         uint32
 	OfSQL      string
@@ -105,6 +107,11 @@ func (b Base) IsTime() bool {
 func (b Base) isText() bool { return b.OID == pgtype.TextOID || b.OID == pgtype.VarcharOID }
 
 func (b Base) isCharacters() bool { return b.isText() || b.OID == pgtype.BPCharOID }
+
+// Like reports whether values of two types can be compared as they are.
+func (b Base) Like(other Base) bool {
+	return b.OID == other.OID || b.IsInteger() && other.IsInteger() || b.isCharacters() && other.isCharacters()
+}
 
 // column is a nullable column of the type.
 func (b Base) column(name string) Column {

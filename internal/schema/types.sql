@@ -13,6 +13,7 @@ with recursive closure (oid) as (
 select json_build_object(
   'OID', t.oid::int8,
   'Name', format_type(t.oid, -1),
+  'Bare', t.typname,
   'Schema', n.nspname,
   'Kind', case when t.typlen = -1 and t.typelem <> 0 and t.typtype = 'b' then 'a' else t.typtype end,
   'Send', t.typsend::text,

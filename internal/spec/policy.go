@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -35,6 +36,11 @@ type Policy struct {
 	// SourceGeneration is raised to accept a different or rewound source.
 	SourceGeneration int64 `json:"source_generation"`
 	Paused           bool  `json:"paused"`
+	// MaxLag is 0 for no limit.
+	MaxLag       time.Duration `json:"max_lag,omitempty"`
+	ReaderRoles  []string      `json:"reader_roles,omitempty"`
+	ForceDestroy bool          `json:"force_destroy,omitempty"`
+	Scoping
 }
 
 // Validate checks what can be checked without a database.
@@ -42,7 +48,26 @@ func (p Policy) Validate() error {
 	if p.TimeZone != DefaultTimeZone && !p.Schedule.IsCron() {
 		return fmt.Errorf("time_zone is for cron, and schedule is %q. Remove time_zone, or use a schedule like \"30 2 * * *\"", p.Schedule)
 	}
-	return nil
+	if every, err := ParseDuration(string(p.Schedule)); err == nil && p.MaxLag != 0 && p.MaxLag <= every {
+		return fmt.Errorf("max_lag is %s, and lag grows to more than %s between runs. Raise max_lag, or shorten schedule", FormatDuration(p.MaxLag), p.Schedule)
+	}
+	return p.validateScoping()
+}
+
+// Lags reports whether a table that was last synced at a time is past max_lag.
+func (p Policy) Lags(syncedAt, now time.Time) bool {
+	return p.MaxLag != 0 && now.Sub(syncedAt) > p.MaxLag
+}
+
+// ParseRole reads a role's name. Unlike a table's it is taken as written, as in a URL, unless it is in double quotes.
+func ParseRole(text string) (string, error) {
+	if text = strings.TrimSpace(text); strings.HasPrefix(text, `"`) {
+		return pg.ParseIdent(text)
+	}
+	if text == "" || strings.EqualFold(text, "public") {
+		return "", fmt.Errorf("%q is not a role. Name one role to a string", text)
+	}
+	return text, nil
 }
 
 // PolicyID finds a policy: the database that holds its catalog, and its name there.

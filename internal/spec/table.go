@@ -74,10 +74,11 @@ type Table struct {
 	InstallWatermark bool    `json:"install_watermark,omitempty"`
 	Recheck          Recheck `json:"recheck,omitempty"`
 	// Parallelism is 0 to choose by the table's size.
-	Parallelism     int         `json:"parallelism,omitempty"`
-	PartitionColumn string      `json:"partition_column,omitempty"`
-	InitialSync     InitialSync `json:"initial_sync"`
-	Paused          bool        `json:"paused,omitempty"`
+	Parallelism         int         `json:"parallelism,omitempty"`
+	PartitionColumn     string      `json:"partition_column,omitempty"`
+	InitialSync         InitialSync `json:"initial_sync"`
+	Paused              bool        `json:"paused,omitempty"`
+	DropTargetOnDestroy bool        `json:"drop_target_on_destroy,omitempty"`
 	Shaping
 	Writing
 }

@@ -18,7 +18,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 
 var (
 	databaseUp  = describe("database_up", "1 if the worker reaches the database.", "database")
-	healthy     = describe("healthy", "1 if no table of the policy is loading or has failed.", "policy")
+	healthy     = describe("healthy", "1 if no table of the policy is loading, has failed or is past max_lag.", "policy")
 	retainedWAL = describe("retained_wal_bytes", "WAL that the policy's slot keeps on the source.", "policy")
 	failures    = describe("errors_total", "Runs and loads that failed in this worker.", "policy")
 	lag         = describe("lag_seconds", "Age of the newest source snapshot that the table has been brought to.", "policy", "table")

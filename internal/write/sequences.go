@@ -68,7 +68,7 @@ func (w *Writer) advanceSequences(ctx context.Context, rows *pg.Arrays) (err err
 		}
 	}
 	for _, q := range w.sequences {
-		if _, err := w.conn.Stream(ctx, q.advanceSQL(pg.Unnest([]pg.Wire{w.m.Fields[q.Field].Wire})), rows.Column(q.Field)).Close(); err != nil {
+		if _, err := w.conn.Stream(ctx, q.advanceSQL(pg.Unnest([]pg.Wire{w.m.Fields[q.Field].Wire})), rows.Columns(q.Field, q.Field+1).Params()).Close(); err != nil {
 			return err
 		}
 	}

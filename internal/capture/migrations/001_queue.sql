@@ -15,6 +15,9 @@ create table replication.queue_1 (like replication.queue_0 including all) with (
 create table replication.queue_2 (like replication.queue_0 including all) with (autovacuum_enabled = off, toast.autovacuum_enabled = off);
 create view replication.queue as table replication.queue_0 union all table replication.queue_1 union all table replication.queue_2;
 
+-- The queue without its keys, for the roles that only plan.
+create view replication.queue_sizes as select capture, xid, array_length(keys, 1) as keys from replication.queue;
+
 -- Triggers read their settings from sequences: reading a table would fail SERIALIZABLE writers more often.
 -- The table that writers use.
 create sequence replication.queue_slot minvalue 0;
@@ -25,7 +28,7 @@ create sequence replication.queue_cap;
 select setval('replication.queue_slot', 0), setval('replication.queue_gate', 0), setval('replication.queue_cap', 1000000000);
 
 create table replication.consumers (
-  -- A replicated table: its policy's uuid and its number in the target's catalog.
+  -- A replicated table: its policy's uuid and its name on the target.
   consumer text primary key,
   capture bigint not null,
   -- Entries that this snapshot sees have reached the target.

@@ -1,6 +1,6 @@
 create table replication.policies (
-  -- Tells this policy's objects on a source from those of every other target.
-  id uuid primary key default gen_random_uuid(),
+  -- Tells this policy's objects on a source from those of every other target. It starts with a hash of this database's identity.
+  id uuid primary key,
   name text not null unique,
   -- The attributes, with databases by name and never by URL.
   definition jsonb not null,
@@ -14,11 +14,25 @@ create table replication.policies (
   visited_at timestamptz
 ) with (fillfactor = 40);
 
+-- Each stands for the matching tables of a source schema.
+create table replication.schemas (
+  id bigint generated always as identity primary key,
+  policy_id uuid not null references replication.policies on delete cascade,
+  target_schema text not null,
+  -- The attributes.
+  definition jsonb not null,
+  -- False until an apply of it has succeeded.
+  complete boolean not null,
+  unique (policy_id, target_schema)
+);
+
 create table replication.tables (
   id bigint generated always as identity primary key,
   policy_id uuid not null references replication.policies on delete cascade,
   target_schema text not null,
   target_table text not null,
+  -- The schema that stands for it, if it has no resource of its own.
+  schema_id bigint references replication.schemas on delete set null,
   -- The attributes.
   definition jsonb not null,
   -- The source's columns as the target last took them.
@@ -74,6 +88,25 @@ create table replication.claims (
   made boolean not null,
   -- The layout that it had when its definition was destroyed.
   layout jsonb
+);
+
+-- The rows of a restricted table, or of one that others depend on, that were in scope at some position.
+create table replication.members (
+  policy_id uuid not null references replication.policies on delete cascade,
+  -- What positions know them by.
+  digest text not null,
+  -- Sorted hashes of their keys, eight bytes each.
+  hashes bytea not null,
+  primary key (policy_id, digest)
+);
+alter table replication.members alter hashes set storage external;
+
+-- Target rows that have left the scope and have had their final state.
+create table replication.departed (
+  relation regclass not null references replication.claims on delete cascade,
+  -- The row's key, as the text of a record.
+  key text collate "C" not null,
+  primary key (relation, key)
 );
 
 -- The latest runs of each policy. A continuous policy has one row for each minute in which it wrote.

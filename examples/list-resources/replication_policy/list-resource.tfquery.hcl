@@ -1,0 +1,4 @@
+list "replication_policy" "all" {
+  provider         = replication
+  include_resource = true
+}

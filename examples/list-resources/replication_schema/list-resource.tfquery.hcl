@@ -1,0 +1,4 @@
+list "replication_schema" "all" {
+  provider         = replication
+  include_resource = true
+}

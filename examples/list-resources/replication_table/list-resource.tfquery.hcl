@@ -1,0 +1,4 @@
+list "replication_table" "all" {
+  provider         = replication
+  include_resource = true
+}

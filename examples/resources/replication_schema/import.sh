@@ -1,0 +1,1 @@
+terraform import replication_schema.archive target/nightly/archive

@@ -1,0 +1,77 @@
+package write
+
+import (
+	"context"
+	"fmt"
+
+	"terraform-provider-replication/internal/batch"
+	"terraform-provider-replication/internal/pg"
+	"terraform-provider-replication/internal/schema"
+)
+
+func departedKey(m *schema.Mapping, value func(schema.Field) string) string {
+	return "row(" + list(schema.Each(m.KeyFields(), value)) + `)::text collate "C"`
+}
+
+func departed(m *schema.Mapping, value func(schema.Field) string) string {
+	return fmt.Sprintf("exists (select from replication.departed d where d.relation = %d::regclass and d.key = %s)", m.Target.OID, departedKey(m, value))
+}
+
+// Departed is a condition that target row t has left the scope and has had its final state.
+func Departed(m *schema.Mapping) string { return departed(m, schema.Field.Stored) }
+
+// SplitDeparted divides keys into those that are yet to get their final state and those that have it.
+func (w *Writer) SplitDeparted(ctx context.Context, keys *pg.Arrays) (leaving, left *pg.Arrays, err error) {
+	key := w.m.KeyFields()
+	leaving, left = pg.NewArrays(schema.Wires(key)...), pg.NewArrays(schema.Wires(key)...)
+	wire := schema.Each(key, func(f schema.Field) string { return given(f) + "::" + f.Wire.SQL })
+	err = w.conn.Each(ctx, fmt.Sprintf("select %s, %s from %s", departed(w.m, given), list(wire), incoming(key)), keys.Params(), func(row [][]byte) error {
+		if row[0][0] == 1 {
+			left.Add(row[1:]...)
+		} else {
+			leaving.Add(row[1:]...)
+		}
+		return nil
+	})
+	return leaving, left, w.explain(err)
+}
+
+// Depart marks the keys that rows start with.
+func (w *Writer) Depart(ctx context.Context, rows *pg.Arrays) error {
+	return w.mark(ctx, "insert into replication.departed select %d::regclass, %s from %s on conflict do nothing", rows)
+}
+
+// Return unmarks the keys that rows start with: they belong again, or are gone.
+func (w *Writer) Return(ctx context.Context, rows *pg.Arrays) error {
+	return w.mark(ctx, "delete from replication.departed where relation = %d::regclass and key in (select %s from %s)", rows)
+}
+
+// ReturnOthers unmarks every key but these.
+func (w *Writer) ReturnOthers(ctx context.Context, keys *pg.Arrays) error {
+	if keys.Len() == 0 {
+		return w.explain(w.conn.Run(ctx, fmt.Sprintf("delete from replication.departed where relation = %d::regclass", w.m.Target.OID)))
+	}
+	return w.mark(ctx, "delete from replication.departed where relation = %[1]d::regclass and key in (select key from replication.departed where relation = %[1]d::regclass except select %[2]s from %[3]s)", keys)
+}
+
+func (w *Writer) mark(ctx context.Context, format string, rows *pg.Arrays) error {
+	var marked int64
+	return w.explain(w.exec(ctx, &marked, fmt.Sprintf(format, w.m.Target.OID, departedKey(w.m, given), incoming(w.m.KeyFields())), rows.Columns(0, len(w.m.Key))))
+}
+
+// Evict removes the departed rows t that fail a condition, and reports whether there were any.
+func (w *Writer) Evict(ctx context.Context, condition string) (bool, error) {
+	b := batch.New(w.m)
+	query := fmt.Sprintf("select %s from %s where %s and not %s", list(schema.Each(w.m.KeyFields(), schema.Field.Held)), w.m.CurrentRows(w.Stamp), Departed(w.m), condition)
+	err := w.conn.Each(ctx, query, nil, func(key [][]byte) error {
+		b.Gone.Add(key...)
+		return nil
+	})
+	if err != nil || b.Len() == 0 {
+		return false, w.explain(err)
+	}
+	if err := w.Return(ctx, b.Gone); err != nil {
+		return false, err
+	}
+	return true, w.Write(ctx, b)
+}
