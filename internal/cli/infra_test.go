@@ -160,7 +160,7 @@ func TestGeneratedConfigurationPlansNothing(t *testing.T) {
 	other.plan(2, "already exists", `import it with the id "target/shop"`)
 	var imports strings.Builder
 	for kind, id := range map[string]string{"policy": "Target/Shop", "table": "target/shop/Orders", "schema": "target/shop/s"} {
-		fmt.Fprintf(&imports, "import {\nto = replication_%s.x\nid = %q\nprovider = replication\n}\n", kind, id)
+		fmt.Fprintf(&imports, "import {\nto = replication_%s.x\nid = %q\n}\n", kind, id)
 	}
 	other.Write("main.tf", imports.String())
 	other.ended(other.Run("terraform", "plan", "-generate-config-out=generated.tf"), 0, "3 to import, 0 to add, 0 to change")

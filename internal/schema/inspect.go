@@ -129,14 +129,14 @@ func Require(ctx context.Context, conn *pg.Conn, name pg.Name) (*Relation, error
 // Given no schema it lists those of all but the system's and ours.
 func Tables(ctx context.Context, conn *pg.Conn, schema string) ([]pg.Name, error) {
 	var exists bool
-	if err := conn.QueryRow(ctx, "select $1 = '' or exists (select from pg_namespace where nspname = $1)", schema).Scan(&exists); err != nil {
+	if err := conn.QueryRow(ctx, "select $1::name = '' or exists (select from pg_namespace where nspname = $1)", schema).Scan(&exists); err != nil {
 		return nil, err
 	}
 	if !exists {
 		return nil, &NoSchemaError{conn.Database}
 	}
 	rows, _ := conn.Query(ctx, `select n.nspname, c.relname from pg_class c join pg_namespace n on n.oid = c.relnamespace
-		where c.relkind in ('r', 'p') and not c.relispartition and $1 in ('', n.nspname) and n.nspname !~ '^(pg_.*|information_schema|replication)$'
+		where c.relkind in ('r', 'p') and not c.relispartition and $1::name in ('', n.nspname) and n.nspname !~ '^(pg_.*|information_schema|replication)$'
 			and not exists (select from pg_depend where classid = 1259 and objid = c.oid and deptype = 'e')
 		order by 1, 2`, schema)
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[pg.Name])
