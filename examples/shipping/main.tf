@@ -5,16 +5,19 @@ terraform {
 }
 
 locals {
-  # Each key is a database, such as REPLICATION_DATABASE_AURORA.
-  vessels = { aurora = 1, borealis = 2 }
+  vessels = {
+    aurora   = { id = 1, target = "aurora", directory = null }           # connected, as REPLICATION_DATABASE_AURORA
+    borealis = { id = 2, target = null, directory = "bundles/borealis" } # gets files
+  }
   tables  = ["crew", "contracts", "certificate_types", "certificates"]
 }
 
 resource "replication_policy" "vessel" {
   for_each   = local.vessels
   name       = each.key
-  target     = each.key
-  parameters = { vessel = each.value }
+  target     = each.value.target
+  directory  = each.value.directory
+  parameters = { vessel = each.value.id }
 
   restrictions = {
     crew = {
@@ -34,4 +37,5 @@ resource "replication_table" "vessel" {
   for_each     = { for pair in setproduct(keys(local.vessels), local.tables) : join("/", pair) => pair }
   policy       = replication_policy.vessel[each.value[0]].id
   source_table = each.value[1]
+  two_way      = each.value[1] == "certificates"
 }

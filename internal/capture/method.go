@@ -141,7 +141,7 @@ func Fault(ctx context.Context, conn *pg.Conn, policy catalog.Policy, s Subject)
 	var err error
 	switch {
 	case s.Method == spec.Trigger:
-		if refusal, _ := refusePublishedQueue(ctx, conn); refusal != nil {
+		if refusal, _ := RefusePublished(ctx, conn); refusal != nil {
 			return pg.Cause(refusal.Error()), nil
 		}
 		records, err = readTriggers(ctx, conn, []Subject{s})

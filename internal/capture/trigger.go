@@ -36,15 +36,16 @@ func refuseQueue(ctx context.Context, conn *pg.Conn) (refusal, err error) {
 	case owner != nil:
 		return fmt.Errorf("the queue on database %q belongs to role %s. Run there: GRANT %[2]s TO %s", conn.Database, *owner, conn.Role()), nil
 	}
-	return refusePublishedQueue(ctx, conn)
+	return RefusePublished(ctx, conn)
 }
 
-func refusePublishedQueue(ctx context.Context, conn *pg.Conn) (refusal, err error) {
+// RefusePublished returns why our tables would do harm in the database, or nil.
+func RefusePublished(ctx context.Context, conn *pg.Conn) (refusal, err error) {
 	var name *string
 	if err := conn.QueryRow(ctx, "select min(pubname::text) from pg_publication where puballtables").Scan(&name); err != nil || name == nil {
 		return nil, err
 	}
-	return fmt.Errorf("publication %s on database %q is FOR ALL TABLES, so it would send our queue to subscribers and halt them. Make it list its tables",
+	return fmt.Errorf("publication %s on database %q is FOR ALL TABLES, so it would send our tables to subscribers and halt them. Make it list its tables",
 		pg.Spell(*name), conn.Database), nil
 }
 

@@ -34,7 +34,7 @@ func (e *NotFoundError) Error() string {
 }
 
 // tables lists what the control schema is made of.
-var tables = []string{"policies", "schemas", "tables", "positions", "chunks", "claims", "members", "departed", "runs", "requests", versionTable}
+var tables = []string{"policies", "schemas", "tables", "positions", "chunks", "claims", "members", "departed", "agreed", "streams", "imported", "runs", "requests", versionTable}
 
 // Install creates or upgrades the control schema. One that lacks a table is made anew.
 func (c Catalog) Install(ctx context.Context) error {
@@ -55,6 +55,30 @@ func (c Catalog) Install(ctx context.Context) error {
 			return err
 		}
 		return c.Conn.Migrate(ctx, versionTable, migrations)
+	})
+}
+
+// Uninstall drops a control schema that holds nothing, with the worker's job tables. It is for one on a source.
+func (c Catalog) Uninstall(ctx context.Context) error {
+	return c.Conn.DDL(ctx, func() error {
+		if err := c.Conn.LockOwnSchema(ctx); err != nil {
+			return err
+		}
+		err := c.Conn.Run(ctx, `do $$ declare job regclass; begin
+			lock table replication.policies;
+			if not exists (table replication.policies) and not exists (table replication.claims) and not exists (table replication.streams) then
+				drop table `+qualified(tables)+`;
+				drop function replication.request_sync;
+				for job in select oid from pg_class where relnamespace = 'replication'::regnamespace and relkind = 'r' and relname like 'river\_%' loop
+					execute format('drop table %s cascade', job);
+				end loop;
+				drop type if exists replication.river_job_state cascade;
+			end if;
+		end $$`)
+		if err != nil {
+			return err
+		}
+		return c.Conn.DropOwnSchema(ctx)
 	})
 }
 

@@ -22,6 +22,14 @@ type Policy struct {
 	NextSyncAt     *time.Time
 }
 
+// Outlet tells apart the targets whose tables one catalog has. It is empty for the catalog's own database.
+func (p Policy) Outlet() string {
+	if p.Spec.Directory == "" {
+		return ""
+	}
+	return p.UID
+}
+
 // Lock names the advisory lock that keeps runs, and changes to what they read, from overlapping.
 func (p Policy) Lock() string { return "policy/" + p.UID }
 
@@ -61,9 +69,20 @@ func NewUID(identity string) string { return UIDPrefix(identity) + uuid.NewStrin
 // UIDPrefix starts every UID that was made on a database. By it a source's leftovers tell which catalog would know of them.
 func UIDPrefix(identity string) string { return schema.Sign(identity)[:8] }
 
+// AllPolicies reads every policy, whatever it calls this database.
+func (c Catalog) AllPolicies(ctx context.Context) ([]Policy, error) {
+	policies, err := c.policies(ctx, "where name <> $1 order by name", "")
+	for i, p := range policies {
+		if policies[i].Spec.Target = c.Conn.Database; p.Spec.Directory != "" {
+			policies[i].Spec.Source = c.Conn.Database
+		}
+	}
+	return policies, err
+}
+
 // Consumers lists the UIDs of all policies, and the consumers of all tables.
 func (c Catalog) Consumers(ctx context.Context) ([]string, error) {
-	policies, err := c.policies(ctx, "where name <> $1", "")
+	policies, err := c.AllPolicies(ctx)
 	var names []string
 	for _, p := range policies {
 		tables, err := c.Tables(ctx, p)
@@ -112,7 +131,7 @@ func (c Catalog) Halt(ctx context.Context, p Policy, reason string) error {
 
 // RemovePolicy deletes a policy with its tables and positions.
 func (c Catalog) RemovePolicy(ctx context.Context, p Policy) error {
-	_, err := c.Conn.Exec(ctx, "delete from replication.policies where id = $1", p.UID)
+	_, err := c.Conn.Exec(ctx, "with stream as (delete from replication.streams where id = $1) delete from replication.policies where id = $1", p.UID)
 	return err
 }
 

@@ -16,6 +16,8 @@ type Position struct {
 	Server   Server      `json:"server"`
 	// Content signs what gives rows their meaning. If it differs, nothing about the target is known.
 	Content string `json:"content"`
+	// Unsettled says that the target is known to have rows that the source did not take.
+	Unsettled bool `json:"unsettled,omitempty"`
 	// Capture signs what records changes. If it differs, the record may have gaps.
 	Capture string `json:"capture,omitempty"`
 	// Leaves lists the partitions. One that is attached later brings rows that look old.
@@ -97,6 +99,12 @@ func (c Catalog) Distrust(ctx context.Context, tables ...Table) error {
 	}
 	_, err := c.Conn.Exec(ctx, `update replication.positions
 		set position = position || '{"content": "", "server": {}}' where table_id = any($1)`, ids)
+	return err
+}
+
+// Unsettle makes a table's next run compare content, and leaves the rest of its position.
+func (c Catalog) Unsettle(ctx context.Context, t Table) error {
+	_, err := c.Conn.Exec(ctx, `update replication.positions set position = position || '{"unsettled": true}' where table_id = $1`, t.ID)
 	return err
 }
 

@@ -62,7 +62,9 @@ func (t Table) Stamp() schema.Stamp {
 }
 
 // TableLock names the advisory lock held while a target table is set up, loaded or given up.
-func TableLock(target pg.Name) string { return "table/" + target.String() }
+func (p Policy) TableLock(target pg.Name) string {
+	return "table/" + p.Outlet() + "/" + target.String()
+}
 
 // Consumer names the table among all that read the same source, from any target.
 func (t Table) Consumer() string { return t.PolicyUID + "/" + t.Spec.Target.String() }
@@ -81,9 +83,9 @@ func (c Catalog) Tables(ctx context.Context, p Policy) ([]Table, error) {
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[Table])
 }
 
-// Table reads whichever policy's table writes to target, or returns nil.
-func (c Catalog) Table(ctx context.Context, target pg.Name) (*Table, error) {
-	rows, _ := c.Conn.Query(ctx, selectTables+"where t.target_schema = $1 and t.target_table = $2", target.Schema, target.Table)
+// Table reads whichever policy's table writes to a table of p's target, or returns nil.
+func (c Catalog) Table(ctx context.Context, p Policy, target pg.Name) (*Table, error) {
+	rows, _ := c.Conn.Query(ctx, selectTables+"where t.target_schema = $1 and t.target_table = $2 and t.outlet = $3", target.Schema, target.Table, p.Outlet())
 	table, err := pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByPos[Table])
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
@@ -92,14 +94,14 @@ func (c Catalog) Table(ctx context.Context, target pg.Name) (*Table, error) {
 }
 
 // SaveTable stores a table's definition and state, and sets its ID.
-func (c Catalog) SaveTable(ctx context.Context, t *Table) error {
-	return c.Conn.QueryRow(ctx, `insert into replication.tables (policy_id, target_schema, target_table, definition, method, method_reason, ready, last_error, background, layout, schema_id)
-		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, nullif($11::int8, 0))
-		on conflict (target_schema, target_table) do update
+func (c Catalog) SaveTable(ctx context.Context, p Policy, t *Table) error {
+	return c.Conn.QueryRow(ctx, `insert into replication.tables (policy_id, target_schema, target_table, definition, method, method_reason, ready, last_error, background, layout, schema_id, outlet)
+		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, nullif($11::int8, 0), $12)
+		on conflict (target_schema, target_table, outlet) do update
 		set definition = $4, method = $5, method_reason = $6, ready = $7, last_error = $8, background = $9, layout = $10,
 			policy_id = $1, schema_id = excluded.schema_id,
 			retry_at = case when $8 <> '' then now() end
-		returning id`, t.PolicyUID, t.Spec.Target.Schema, t.Spec.Target.Table, t.Spec, t.Method, t.MethodReason, t.Ready, t.LastError, t.Background, t.Layout, t.SchemaID).Scan(&t.ID)
+		returning id`, t.PolicyUID, t.Spec.Target.Schema, t.Spec.Target.Table, t.Spec, t.Method, t.MethodReason, t.Ready, t.LastError, t.Background, t.Layout, t.SchemaID, p.Outlet()).Scan(&t.ID)
 }
 
 // SaveLayout stores only a table's layout.
@@ -143,7 +145,7 @@ func (c Catalog) SetErrors(ctx context.Context, causes map[int64]string) error {
 
 // RemoveTable deletes a table's definition and position. Its claim stays, and takes its layout.
 func (c Catalog) RemoveTable(ctx context.Context, t Table) error {
-	_, err := c.Conn.Exec(ctx, `with removed as (delete from replication.tables where id = $1 returning layout)
-		update replication.claims set layout = removed.layout from removed where relation = to_regclass($2)`, t.ID, t.Spec.Target.SQL())
+	_, err := c.Conn.Exec(ctx, `with removed as (delete from replication.tables where id = $1 returning layout, outlet)
+		update replication.claims set layout = removed.layout from removed where outlet = '' and relation = to_regclass($2)`, t.ID, t.Spec.Target.SQL())
 	return err
 }

@@ -57,7 +57,7 @@ func Run(ctx context.Context, version string, args []string, stdout, stderr io.W
 			"Exit codes: 0 fine; 1 differences, unhealthy or waiting; 2 error.",
 		Version: version, SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(a.installPluginCommand(), a.runCommand(), a.syncCommand(), a.statusCommand(), a.verifyCommand(), a.cleanupCommand())
+	root.AddCommand(a.installPluginCommand(), a.runCommand(), a.syncCommand(), a.statusCommand(), a.verifyCommand(), a.bundleCommand(), a.cleanupCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -82,7 +82,7 @@ func (a *app) reporting(command *cobra.Command) *cobra.Command {
 }
 
 // report prints a result as JSON or, through plain, for people.
-func report[T engine.Report | engine.Verification | engine.Status | []engine.Status | []install.Leftover](a *app, result T, plain func(io.Writer, T)) error {
+func report[T engine.Report | engine.Verification | engine.Status | []engine.Status | []install.Leftover | engine.Import | engine.Export](a *app, result T, plain func(io.Writer, T)) error {
 	a.display.clear()
 	if !a.json {
 		plain(a.stdout, result)

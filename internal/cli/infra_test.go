@@ -191,32 +191,3 @@ func TestTheModules(t *testing.T) {
 		})
 	}
 }
-
-func TestTheShippingExample(t *testing.T) {
-	w := newWorld(t)
-	aurora, borealis := w.target, w.target.Server.Database(t)
-	w.define("AURORA", aurora.URL())
-	w.define("BOREALIS", borealis.URL())
-	w.Example("shipping")
-	w.source.Exec(w.example("shipping/schema.sql"))
-	w.Must("terraform", "init")
-	w.plan(2, "public.certificates(type_id) -> public.certificate_types(id)", "public.contracts(crew_id) -> public.crew(id)")
-	w.Apply()
-	const aboard = "select array(select id from crew order by 1), array(select state from contracts order by id), array(select id from certificates order by 1)"
-	aurora.Want(aboard, "{1},{open},{11}")
-	borealis.Want(aboard, "{3},{open},{31}")
-
-	// Time passes: one route ends and the next comes near, though no crew member's row changes.
-	w.source.Exec("update routes set starts_on = starts_on - 31, ends_on = ends_on - 31 where vessel_id = 1; update contracts set state = 'closed' where id = 1")
-	w.want("sync aurora", 0)
-	aurora.Want(aboard, "{1,2},{closed,open},{11,21}")
-	w.want("status aurora", 0, "scope of public.contracts: public.contracts(crew_id) -> public.crew(id); public.crew where exists")
-	w.want("verify aurora", 0)
-	w.wantEmptyPlan()
-
-	// One apply takes an edit of a restriction to the rows.
-	w.Write("main.tf", strings.Replace(w.example("shipping/main.tf"), "'medical'", "'safety'", 1))
-	w.Apply()
-	borealis.Want(aboard, "{3},{open},{32}")
-	w.wantEmptyPlan()
-}

@@ -141,6 +141,9 @@ func printStatus(out io.Writer, status engine.Status) {
 			pending = humanize.Comma(*t.PendingChanges)
 		}
 		note := t.LastError
+		if note == "" && t.Conflicts != nil && *t.Conflicts > 0 {
+			note = humanize.Comma(*t.Conflicts) + " in replication.conflicts on the source"
+		}
 		if note == "" && t.MethodReason != "" {
 			note = "auto: " + t.MethodReason
 		}

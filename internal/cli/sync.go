@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"terraform-provider-replication/internal/engine"
+	"terraform-provider-replication/internal/pg"
 )
 
 func (a *app) syncCommand() *cobra.Command {
@@ -23,21 +25,7 @@ func (a *app) syncCommand() *cobra.Command {
 			if request.Tables, err = parseTables(tables); err != nil {
 				return err
 			}
-			policy, err := a.engine.Resolve(command.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			result, err := a.engine.Sync(command.Context(), policy, request)
-			if err != nil {
-				return err
-			}
-			if err := cmp.Or(report(a, result, func(out io.Writer, r engine.Report) { printReport(out, r, len(request.Keys)+len(request.Where) > 0) }), result.Err()); err != nil {
-				return err
-			}
-			if len(result.Waiting()) > 0 {
-				return errAttention
-			}
-			return nil
+			return a.sync(command.Context(), args[0], request, false)
 		},
 	}
 	tableFlag(command, &tables)
@@ -45,6 +33,27 @@ func (a *app) syncCommand() *cobra.Command {
 	command.Flags().StringArrayVar(&request.Where, "where", nil, "only the table's rows that meet this `SQL` condition, at either end")
 	command.Flags().BoolVar(&request.Full, "full", false, "compare all content and write the difference, whatever the method")
 	return a.reporting(command)
+}
+
+func (a *app) sync(ctx context.Context, name string, request engine.Request, export bool) error {
+	policy, err := a.engine.Resolve(ctx, name)
+	if err != nil {
+		return err
+	}
+	if export && policy.Spec.Directory == "" {
+		return fmt.Errorf("policy %s writes to a database. Use sync, or give it a directory in place of its target", policy.Spec.ID())
+	}
+	result, err := a.engine.Sync(ctx, policy, request)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(report(a, result, func(out io.Writer, r engine.Report) { printReport(out, r, len(request.Keys)+len(request.Where) > 0) }), result.Err()); err != nil {
+		return err
+	}
+	if len(result.Waiting()) > 0 {
+		return errAttention
+	}
+	return nil
 }
 
 func printReport(out io.Writer, report engine.Report, someRows bool) {
@@ -63,6 +72,12 @@ func printReport(out io.Writer, report engine.Report, someRows bool) {
 	}
 	if len(rows) > 0 {
 		grid(out, []string{"TABLE", "INSERTED", "UPDATED", "DELETED", "NOTE"}, rows)
+	}
+	if report.Taken+report.Saved > 0 {
+		fmt.Fprintf(out, "%s edits went back to the source, and %s are in its replication.conflicts\n", humanize.Comma(report.Taken), humanize.Comma(report.Saved))
+	}
+	if report.Bundle != "" {
+		fmt.Fprintln(out, "Wrote", pg.Printable(report.Bundle))
 	}
 	if someRows && synced > 0 {
 		fmt.Fprintf(out, "%s: the rows asked for are up to date in %.2fs\n", report.Policy, report.Seconds)

@@ -47,6 +47,8 @@ type Flight struct {
 	// Recorded says that Pending names every key that has changed since the position.
 	Recorded bool
 	Pending  read.Selection
+	// Edited, for a two-way table, has the keys whose edits have yet to go back.
+	Edited *pg.Arrays
 }
 
 // Verify compares content and changes nothing.
@@ -62,11 +64,18 @@ func (c Comparison) Verify(ctx context.Context, flight Flight) (Findings, error)
 		return Findings{}, err
 	}
 	foreign := pg.WrittenSince("t", uint64(flight.SavedBy)+1)
+	var edited map[string]bool
+	if flight.Edited != nil {
+		if edited, _, err = c.identify(ctx, flight.Edited); err != nil {
+			return Findings{}, err
+		}
+		foreign = "false"
+	}
 	source, target := c.sides()
 	found := Findings{Rows: []Finding{}}
 	err = c.walk(ctx, []string{source.label(), flight.Recent}, []string{target.label(), foreign}, nil, func(d difference) error {
 		excused := pending[string(d.identity)] || pending == nil && (d.source == nil || d.source[1][0] == 1)
-		excused = excused && (d.target == nil || d.target[1][0] == 0)
+		excused = excused && (d.target == nil || d.target[1][0] == 0) || edited[string(d.identity)]
 		count, problem, row := &found.Different, "different", d.source
 		switch {
 		case d.target == nil:

@@ -98,7 +98,7 @@ func locked(ctx context.Context, ends *install.Ends, target pg.Name) (b install.
 	if err := ends.LockPolicy(ctx); err != nil {
 		return b, err
 	}
-	t, err := ends.Catalog.Table(ctx, target)
+	t, err := ends.Catalog.Table(ctx, ends.Policy, target)
 	if err != nil || t == nil {
 		return b, cmp.Or(err, errors.New("it was destroyed meanwhile. Apply again"))
 	}

@@ -57,7 +57,7 @@ func (p *pass) stage(ctx context.Context, it *item) (err error) {
 
 // commit writes every item's rows and position in one target transaction. finish adds to it.
 func (p *pass) commit(ctx context.Context, finish func() error) error {
-	return p.Target.Tx(ctx, func() error {
+	return p.transaction(ctx, func() error {
 		if err := p.each(func(it *item) error { return p.open(ctx, it) }); err != nil {
 			return err
 		}
@@ -99,8 +99,8 @@ func (p *pass) each(fn func(*item) error) error {
 }
 
 func (p *pass) open(ctx context.Context, it *item) (err error) {
-	// A snapshot that is mended keeps its time.
-	if it.Spec.Mode != spec.Snapshot {
+	// A snapshot that is mended keeps its time, and a site stamps its own rows.
+	if it.Spec.Mode != spec.Snapshot && !it.Mapping.Shadows {
 		if it.Next.Stamp, err = p.nextStamp(ctx, it.Table); err != nil {
 			return err
 		}
@@ -126,16 +126,19 @@ func (p *pass) writeLogs(ctx context.Context) error {
 
 func (p *pass) apply(ctx context.Context, it *item) (err error) {
 	started := time.Now()
-	if it.staged != nil {
+	switch {
+	case it.staged != nil:
 		err = it.staged.Attach(ctx)
-	} else {
+	case it.Mapping.Shadows:
+		err = p.export(ctx, it)
+	default:
 		err = p.write(ctx, it)
 	}
 	if err != nil {
 		return err
 	}
 	it.Took(time.Since(started))
-	if layout, changed := it.Layout.Filled(); changed && (it.Compare == capture.Content || it.staged != nil) {
+	if layout, changed := it.Layout.Filled(); changed && (it.Compare == capture.Content || it.staged != nil || it.writer.Fresh) {
 		if err := p.Catalog.SaveLayout(ctx, it.Table, layout); err != nil {
 			return err
 		}

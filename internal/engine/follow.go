@@ -49,11 +49,13 @@ type follower struct {
 	stream *capture.Stream
 
 	ranAt, settledAt, streamTriedAt time.Time
-	failing, scanned                bool
+	took                            time.Duration
+	// twoWay has it run without a sign from the source, to look for the target's edits.
+	failing, scanned, twoWay bool
 }
 
 func (f *follower) changed(ctx context.Context) (changed bool) {
-	if f.probe == nil || f.failing && time.Since(f.ranAt) >= retryPace {
+	if f.probe == nil || (f.failing || f.twoWay) && time.Since(f.ranAt) >= max(retryPace, f.took) {
 		return true
 	}
 	// The run will meet the same error, and report it.
@@ -69,7 +71,7 @@ func (f *follower) run(ctx context.Context, settle bool) time.Duration {
 	started := time.Now()
 	r := &run{Engine: f.Engine, Request: Request{Cause: catalog.ByContinuous}, quick: !settle, stream: f.stream}
 	report, err := r.do(ctx, f.policy)
-	if f.ranAt = time.Now(); settle {
+	if f.ranAt, f.took = time.Now(), time.Since(started); settle {
 		f.settledAt = f.ranAt
 	}
 	if err != nil && !f.failing || len(r.failed) > len(r.resting) || report.Written().Total() > 0 {
@@ -81,13 +83,14 @@ func (f *follower) run(ctx context.Context, settle bool) time.Duration {
 	if f.probe = r.last.session.Probe(r.last.outcome()); f.probe.Decodes && !f.stream.Alive() && time.Since(f.streamTriedAt) >= settleEvery {
 		f.openStream(ctx, r.last.tx.Incarnation)
 	}
+	f.twoWay = slices.ContainsFunc(r.last.items, func(it item) bool { return it.Mapping.Spec.TwoWay })
 	// Tables that are scanned, and restrictions that are evaluated, in every run get at most half of the time.
 	scanned := slices.ContainsFunc(r.last.items, func(it item) bool { return it.Compare != capture.None })
 	again := scanned && f.scanned
 	switch f.scanned = scanned; {
 	case again:
 		return max(retryPace, time.Since(started))
-	case len(r.last.members) > 0:
+	case len(r.last.members) > 0 || f.twoWay:
 		return max(busyPace, time.Since(started))
 	case f.probe == nil:
 	case f.probe.Blind || f.probe.Decodes && !f.stream.Alive():

@@ -13,6 +13,7 @@ import (
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
 	"terraform-provider-replication/internal/spec"
+	"terraform-provider-replication/internal/twoway"
 	"terraform-provider-replication/internal/write"
 )
 
@@ -34,7 +35,7 @@ func (e Engine) LoadInBackground(ctx context.Context, policy catalog.Policy, tar
 		return failure
 	}
 	return errors.Join(failure, e.inCatalog(ctx, policy, func(c catalog.Catalog) error {
-		t, err := c.Table(ctx, target)
+		t, err := c.Table(ctx, policy, target)
 		if err != nil || t == nil || !t.Background {
 			return err
 		}
@@ -46,7 +47,7 @@ func (e Engine) LoadInBackground(ctx context.Context, policy catalog.Policy, tar
 // The leader copies whatever a helper leaves.
 func (e Engine) HelpLoad(ctx context.Context, policy catalog.Policy, target pg.Name) error {
 	return install.WithPair(ctx, e.Databases, policy, func(ends *install.Ends) error {
-		t, err := ends.Catalog.Table(ctx, target)
+		t, err := ends.Catalog.Table(ctx, ends.Policy, target)
 		if err != nil || t == nil {
 			return err
 		}
@@ -78,10 +79,10 @@ func (e Engine) HelpLoad(ctx context.Context, policy catalog.Policy, target pg.N
 func (e Engine) whileLoading(ctx context.Context, policy catalog.Policy, target pg.Name, step func(context.Context, *pass) error) error {
 	return read.Retry(ctx, read.Patience, func() error {
 		return install.WithPair(ctx, e.Databases, policy, func(ends *install.Ends) error {
-			if err := ends.Target.Lock(ctx, catalog.TableLock(target)); err != nil {
+			if err := ends.Target.Lock(ctx, ends.Policy.TableLock(target)); err != nil {
 				return err
 			}
-			t, err := ends.Catalog.Table(ctx, target)
+			t, err := ends.Catalog.Table(ctx, ends.Policy, target)
 			if err != nil || t == nil || t.Ready || t.PolicyUID != policy.UID {
 				return err
 			}
@@ -102,6 +103,9 @@ func (e Engine) whileLoading(ctx context.Context, policy catalog.Policy, target 
 
 func (e Engine) copyTable(ctx context.Context, p *pass) error {
 	b := p.bound[0]
+	if b.Mapping.Shadows {
+		return e.firstBundle(ctx, p)
+	}
 	if b.Spec.Mode == spec.Snapshot {
 		return e.firstSnapshot(ctx, p)
 	}
@@ -127,6 +131,9 @@ func (e Engine) copyTable(ctx context.Context, p *pass) error {
 	case !fresh:
 		p.items[0].Next.Stamp = l.Stamp
 		return p.commit(ctx, func() error { return p.Catalog.Distrust(ctx, b.Table) })
+	}
+	if err := twoway.Forget(ctx, p.Target, b.Target.OID); err != nil {
+		return err
 	}
 	if l.Stamp, err = p.nextStamp(ctx, b.Table); err != nil {
 		return err
@@ -176,7 +183,17 @@ func (e Engine) finishLoad(ctx context.Context, p *pass) error {
 	if err := write.AdvanceSequences(ctx, p.Target, b.Mapping); err != nil {
 		return err
 	}
-	return p.Catalog.MarkReady(ctx, b.Table)
+	return p.Target.Tx(ctx, func() error {
+		// What the site wrote during the load is no edit, and the next run puts it right.
+		if began, err := twoway.Begin(ctx, p.Target, b.Mapping); err != nil {
+			return err
+		} else if began {
+			if err := p.Catalog.Unsettle(ctx, b.Table); err != nil {
+				return err
+			}
+		}
+		return p.Catalog.MarkReady(ctx, b.Table)
+	})
 }
 
 func (e Engine) buildKey(ctx context.Context, p *pass, mixed bool) error {
@@ -202,8 +219,16 @@ func (e Engine) catchUp(ctx context.Context, p *pass) error {
 		return err
 	}
 	// Only a comparison fills in for chunks left out, or tells a key that was copied twice from one that repeats.
-	if !b.Mapping.KeyProven() || !b.Mapping.Removes() || b.Layout.Shifts() || len(chunks) == 0 || slices.ContainsFunc(chunks, func(c catalog.Chunk) bool { return c.Rows == nil }) {
+	if !b.Mapping.KeyProven() || !b.Mapping.Removes() || b.Layout.Shifts() || b.Spec.TwoWay || len(chunks) == 0 || slices.ContainsFunc(chunks, func(c catalog.Chunk) bool { return c.Rows == nil }) {
 		p.items[0].CompareContent("the target already has rows")
+	}
+	// Rows that were never agreed would all pass for the site's own.
+	err = p.Target.Tx(ctx, func() error {
+		_, err := twoway.Begin(ctx, p.Target, b.Mapping)
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	if err := p.commit(ctx, func() error { return nil }); err != nil {
 		return err

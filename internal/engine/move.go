@@ -76,7 +76,7 @@ func (p *pass) writeNominated(ctx context.Context, it *item) (outside *pg.Arrays
 
 func (p *pass) writeDifference(ctx context.Context, it *item, depth capture.Depth) error {
 	comparison, surplus := p.comparison(it), batch.New(it.Mapping).Gone
-	comparison.KeysOnly, comparison.ByKey = depth == capture.Keys, it.Shape.Scope.Lingers != ""
+	comparison.KeysOnly, comparison.ByKey = depth == capture.Keys, it.Shape.Scope.Lingers != "" || len(it.Key) > 0 && (it.Spec.TwoWay || it.Mapping.Shadows)
 	err := comparison.Nominate(ctx, func(ctx context.Context, b *batch.Batch) error {
 		surplus.Take(b.Gone)
 		return it.writer.Write(ctx, b)
@@ -85,7 +85,11 @@ func (p *pass) writeDifference(ctx context.Context, it *item, depth capture.Dept
 		return err
 	}
 	// Every departed row is surplus, so any other mark is out of date.
-	if err := it.writer.ReturnOthers(ctx, surplus); err != nil {
+	marked := surplus
+	if it.Shape.Scope.Lingers == "" {
+		marked = pg.NewArrays()
+	}
+	if err := it.writer.ReturnOthers(ctx, marked); err != nil {
 		return err
 	}
 	return p.leave(ctx, it, surplus)

@@ -35,6 +35,11 @@ type pass struct {
 	// members holds what watches have read, by query, and recorded the sets that positions are yet to name, by digest.
 	members  map[string]scope.Members
 	recorded map[string][]byte
+
+	// baseline has a policy that writes bundles put every row in this one. bundle is its path, once there is one.
+	baseline bool
+	outbox   *outbox
+	bundle   string
 }
 
 type item struct {
@@ -134,7 +139,7 @@ func (it *item) widen() {
 	switch {
 	case it.Position == nil || it.Compare == capture.Content:
 	// Where a row stays after leaving the filter, its key does not show that it changed before it came back.
-	case unfilled || it.Layout.MasksShift || it.Layout.FilterShifts && !it.Mapping.Removes():
+	case unfilled || it.Position.Unsettled || it.Layout.MasksShift || it.Layout.FilterShifts && !it.Mapping.Removes():
 		it.CompareContent("")
 	case it.Layout.FilterShifts:
 		it.CompareKeys()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"terraform-provider-replication/internal/catalog"
+	"terraform-provider-replication/internal/twoway"
 )
 
 // Report is the outcome of a run.
@@ -12,6 +13,9 @@ type Report struct {
 	Policy  string        `json:"policy"`
 	Seconds float64       `json:"seconds"`
 	Tables  []TableReport `json:"tables"`
+	// Bundle is the path of the one that it wrote, if any.
+	Bundle string `json:"bundle,omitempty"`
+	twoway.Outcome
 }
 
 // TableReport is one table's part in a run.

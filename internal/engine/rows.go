@@ -12,6 +12,7 @@ import (
 	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/install"
 	"terraform-provider-replication/internal/read"
+	"terraform-provider-replication/internal/spec"
 )
 
 func (r Request) partial() bool { return len(r.Keys)+len(r.Where) > 0 }
@@ -78,12 +79,18 @@ func (e Engine) writeRows(ctx context.Context, ends *install.Ends, t catalog.Tab
 	if b.Err != nil {
 		return written, b.Err
 	}
+	if b.Spec.Mode == spec.Snapshot || b.Spec.Logs() {
+		return written, &read.RequestError{Err: errors.New("a snapshot or change log cannot take some rows out of turn. Sync the whole table")}
+	}
 	if err := p.tx.Pin(ctx, b.Mapping.Source); err != nil {
 		return written, err
 	}
 	it := &item{Bound: b}
+	if b.Mapping.Shadows && b.Content != b.Position.Content {
+		return written, errors.New("its definition has changed since the last bundle. Sync the whole table")
+	}
 	it.Next.Stamp = t.Stamp()
-	err = p.Target.Tx(ctx, func() error {
+	err = p.transaction(ctx, func() error {
 		if err := p.open(ctx, it); err != nil {
 			return err
 		}

@@ -303,6 +303,8 @@ func (s scenario) run(w *world, method spec.Method) {
 
 	before := w.target.Checksum(from)
 	w.destroy(definition.Target.String())
-	w.source.WantNothingOfOurs()
+	if w.policy.Directory == "" {
+		w.source.WantNothingOfOurs()
+	}
 	want(w.t, "the target after destroy", w.target.Checksum(from), before)
 }

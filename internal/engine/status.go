@@ -10,6 +10,7 @@ import (
 	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/spec"
+	"terraform-provider-replication/internal/twoway"
 )
 
 // State is where a table stands.
@@ -67,6 +68,8 @@ type TableStatus struct {
 	RowsLoaded     int64      `json:"rows_loaded"`
 	catalog.Counts
 	LastError string `json:"last_error"`
+	// Conflicts counts its rows in the conflict table. It is nil unless the table is two-way.
+	Conflicts *int64 `json:"conflicts"`
 	// Scope says how the policy's restrictions reach it.
 	Scope []string `json:"scope"`
 }
@@ -97,12 +100,17 @@ func (e Engine) Status(ctx context.Context, policy catalog.Policy) (Status, erro
 		status.MaxLagSeconds = new(policy.Spec.MaxLag.Seconds())
 	}
 	pending := make([]*int64, len(tables))
-	if slices.ContainsFunc(tables, func(t catalog.Table) bool { return t.Method == spec.Trigger || t.Method == spec.CDC }) {
+	var conflicts []int64
+	twoWay := slices.ContainsFunc(tables, func(t catalog.Table) bool { return t.Spec.TwoWay })
+	if twoWay || slices.ContainsFunc(tables, func(t catalog.Table) bool { return t.Method == spec.Trigger || t.Method == spec.CDC }) {
 		err := e.Databases.With(ctx, policy.Spec.Source, func(conn *pg.Conn) error {
 			counted, err := capture.Pending(ctx, conn, tables)
 			copy(pending, counted)
 			if err == nil {
 				status.RetainedWAL, err = capture.RetainedWAL(ctx, conn, policy)
+			}
+			if err == nil && twoWay {
+				conflicts, err = twoway.Count(ctx, conn, tables)
 			}
 			return err
 		})
@@ -114,6 +122,9 @@ func (e Engine) Status(ctx context.Context, policy catalog.Policy) (Status, erro
 		table := TableStatus{
 			State: stateOf(policy, t), Method: t.Method, MethodReason: t.MethodReason,
 			PendingChanges: pending[i], RowsLoaded: t.Loaded, Counts: t.Counts, LastError: t.LastError, Scope: append([]string{}, t.Layout.Reach.Lines...),
+		}
+		if t.Spec.TwoWay && conflicts != nil {
+			table.Conflicts = &conflicts[i]
 		}
 		if t.Ready {
 			table.LastSyncAt, table.LagSeconds = new(t.SyncedAt.UTC()), new(now.Sub(*t.SyncedAt).Round(time.Millisecond).Seconds())

@@ -14,6 +14,7 @@ import (
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
 	"terraform-provider-replication/internal/spec"
+	"terraform-provider-replication/internal/twoway"
 )
 
 // Request says what a run is to do. The zero value is an explicit sync of every table.
@@ -26,6 +27,9 @@ type Request struct {
 	Keys, Where []string
 	// Cause is catalog.ByHand if it is empty.
 	Cause catalog.Cause
+
+	// Baseline has a policy that writes bundles write one with every row.
+	Baseline bool
 
 	// repair mends the latest snapshot, and takes no new one.
 	repair bool
@@ -61,6 +65,9 @@ func (r *run) do(ctx context.Context, policy catalog.Policy) (Report, error) {
 		err := read.Retry(ctx, patience, func() error {
 			return install.With(ctx, r.Databases, policy, func(ends *install.Ends) error { return r.attempt(ctx, ends) })
 		})
+		if errors.Is(err, errReturned) {
+			continue
+		}
 		if failure, ok := errors.AsType[*tableError](err); ok && ctx.Err() == nil {
 			r.failed[failure.id] = failure.err
 			continue
@@ -68,7 +75,11 @@ func (r *run) do(ctx context.Context, policy catalog.Policy) (Report, error) {
 		if err != nil && ctx.Err() == nil {
 			r.recordFailure(ctx, policy, started, err)
 		}
-		return Report{Policy: policy.Spec.ID().String(), Seconds: time.Since(started).Seconds(), Tables: r.reports}, err
+		report := Report{Policy: policy.Spec.ID().String(), Seconds: time.Since(started).Seconds(), Tables: r.reports, Outcome: r.returned}
+		if r.last != nil {
+			report.Bundle = r.last.bundle
+		}
+		return report, err
 	}
 }
 
@@ -82,6 +93,9 @@ type run struct {
 	resting map[int64]bool
 	// last is the pass that committed, if any did.
 	last *pass
+	// returned counts the target's edits, and allReturned says that none is left from before the run.
+	returned    twoway.Outcome
+	allReturned bool
 
 	quick  bool
 	stream *capture.Stream
@@ -105,7 +119,7 @@ func (r *run) attempt(ctx context.Context, ends *install.Ends) error {
 		return err
 	}
 	tables := active(ends.Policy, asked)
-	if r.rest(tables); len(tables) == len(r.resting) {
+	if r.rest(tables); len(tables) == len(r.resting) && !r.Baseline {
 		r.report(ends.Policy, asked, nil)
 		return nil
 	}
@@ -123,16 +137,26 @@ func (r *run) attempt(ctx context.Context, ends *install.Ends) error {
 		return b.Spec.Mode == spec.Snapshot && r.Cause == catalog.ByApply && b.Content == b.Position.Content && b.LastError == "" &&
 			!ends.Policy.Spec.Lags(*b.SyncedAt, p.started)
 	})
-	if err := p.nominate(ctx, going, r.Full); err != nil {
+	if p.baseline = r.Baseline; r.Baseline {
+		if err := r.checkBaseline(all, going); err != nil {
+			return err
+		}
+	}
+	if err := r.returnEdits(ctx, p, going); err != nil {
+		return err
+	}
+	if err := p.nominate(ctx, going, r.Full || r.Baseline); err != nil {
 		return err
 	}
 	for i := range p.items {
-		if it := &p.items[i]; it.Spec.Mode == spec.Snapshot && !r.repair {
+		if it := &p.items[i]; it.Spec.Mode == spec.Snapshot && !r.repair && !it.Mapping.Shadows {
 			if err := p.stage(ctx, it); err != nil {
 				return err
 			}
 		} else if r.Full {
 			it.CompareContent("")
+		} else if r.Baseline && it.Idle() {
+			it.Selection.Where = "false" // it has work, though no row has changed
 		}
 	}
 	err = p.commit(ctx, func() error {

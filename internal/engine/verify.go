@@ -12,6 +12,7 @@ import (
 	"terraform-provider-replication/internal/install"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
+	"terraform-provider-replication/internal/twoway"
 	"terraform-provider-replication/internal/write"
 )
 
@@ -109,7 +110,7 @@ func (e Engine) verify(ctx context.Context, ends *install.Ends, target pg.Name, 
 	if err := ends.Target.Run(ctx, "begin isolation level repeatable read read only"); err != nil {
 		return err
 	}
-	t, err := ends.Catalog.Table(ctx, target)
+	t, err := ends.Catalog.Table(ctx, ends.Policy, target)
 	if err != nil {
 		return err
 	}
@@ -134,7 +135,13 @@ func (e Engine) verify(ctx context.Context, ends *install.Ends, target pg.Name, 
 	if it.Shape.Scope.Lingers != "" {
 		comparison.Except = write.Departed(it.Mapping)
 	}
-	findings, err := comparison.Verify(ctx, compare.Flight{Recent: capture.Recent(it.Subject), SavedBy: it.SavedBy, Recorded: it.Recorded, Pending: it.Selection})
+	flight := compare.Flight{Recent: capture.Recent(it.Subject), SavedBy: it.SavedBy, Recorded: it.Recorded, Pending: it.Selection}
+	if it.Mapping.Spec.TwoWay {
+		if flight.Edited, err = twoway.Pending(ctx, ends.Target, it.Mapping); err != nil {
+			return &tableError{t.ID, err}
+		}
+	}
+	findings, err := comparison.Verify(ctx, flight)
 	if err != nil {
 		return &tableError{t.ID, err}
 	}

@@ -43,11 +43,11 @@ func between(t *testing.T, source, target *pgtest.DB) *world {
 	w := &world{t: t, source: source, target: target, policy: spec.Policy{Name: "p", Source: "source", Target: "target", Schedule: spec.Manual, TimeZone: "UTC", MaxBacklog: 1e9}}
 	w.connect(source.URL(), target.URL())
 	pgtest.Must(t, install.CreatePolicy(t.Context(), w.engine.Databases, w.policy, install.Memory{}))
-	t.Cleanup(func() {
-		_ = source.Session().Try("select pg_drop_replication_slot(slot_name) from pg_replication_slots where database = current_database()")
-	})
+	t.Cleanup(func() { _ = source.Session().Try(dropSlots) })
 	return w
 }
+
+const dropSlots = "select pg_drop_replication_slot(slot_name) from pg_replication_slots where database = current_database()"
 
 func (w *world) connect(source, target string) {
 	databases := pg.NewDatabases(map[string]pg.Config{"source": {URL: source}, "target": {URL: target}})
@@ -96,6 +96,7 @@ func (w *world) create(t spec.Table) engine.Applied {
 	w.t.Helper()
 	applied, err := w.tryApply(w.t.Context(), t, true)
 	pgtest.Must(w.t, err)
+	w.deliver()
 	return applied
 }
 
@@ -103,6 +104,7 @@ func (w *world) update(t spec.Table) engine.Applied {
 	w.t.Helper()
 	applied, err := w.tryApply(w.t.Context(), t, false)
 	pgtest.Must(w.t, err)
+	w.deliver()
 	return applied
 }
 
@@ -139,6 +141,7 @@ func (w *world) run(request engine.Request) engine.TableReport {
 	w.t.Helper()
 	report, err := w.try(request)
 	pgtest.Must(w.t, err)
+	w.deliver()
 	return report.Tables[0]
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -59,7 +60,7 @@ func (e *Ends) Bind(ctx context.Context, tables ...catalog.Table) ([]Bound, erro
 		if b.Source == nil {
 			b.Err = schema.Missing(ctx, e.Source, t.Spec.Source)
 		} else if b.Err = e.bindSource(b); b.Err == nil {
-			b.Err = b.bindTarget(e.Target.Database)
+			b.Err = e.bindTarget(b)
 		}
 	}
 	return bound, nil
@@ -94,6 +95,10 @@ func (e *Ends) inspect(ctx context.Context, conn *pg.Conn, names ...pg.Name) ([]
 }
 
 func (e *Ends) inspectTargets(ctx context.Context, names ...pg.Name) ([]*schema.Relation, []*catalog.Claim, error) {
+	names = slices.Clone(names)
+	for i, name := range names {
+		names[i] = e.physical(name)
+	}
 	targets, err := e.inspect(ctx, e.Target, names...)
 	if err != nil || e.bare {
 		return targets, make([]*catalog.Claim, len(names)), err
@@ -150,8 +155,11 @@ func reach(graph *scope.Graph, p spec.Policy, t spec.Table, source *schema.Relat
 
 var errMoved = errors.New("its columns have changed since the last sync. Sync it first")
 
-func (b *Bound) bindTarget(database string) error {
+func (e *Ends) bindTarget(b *Bound) error {
+	database := e.Target.Database
 	switch {
+	case e.bundles():
+		return b.bindShadow()
 	case b.Target == nil:
 		return fmt.Errorf("%s is missing from database %q. Run terraform apply to load it again", b.Spec.Target, database)
 	case b.Claim == nil:

@@ -27,7 +27,7 @@ type Reading struct {
 // It changes nothing and scans no table.
 func ReadTable(ctx context.Context, dbs *pg.Databases, id spec.TableID, memory Memory) (r Reading, err error) {
 	err = planning(ctx, dbs, id.Policy, func(e *Ends) error {
-		table, err := e.Catalog.Table(ctx, id.Target)
+		table, err := e.Catalog.Table(ctx, e.Policy, id.Target)
 		switch {
 		case err != nil:
 			return err
@@ -109,7 +109,7 @@ func (e *Ends) tableDrift(ctx context.Context, b Bound, now time.Time) ([]string
 		causes = append(causes, "the first load is unfinished")
 	case len(causes) > 0 || b.Spec.Paused || e.Policy.Spec.Paused:
 		// The rest takes a sync to mend, and apply runs none while paused.
-	case !b.Moved && b.Content != b.Position.Content:
+	case b.Mapping != nil && b.Content != b.Position.Content:
 		causes = append(causes, "the target table was truncated or rewritten, or columns or types changed, since the last sync")
 	case b.LastError != "":
 		causes = append(causes, "the last sync failed: "+pg.Cause(b.LastError))
@@ -148,6 +148,10 @@ func (e *Ends) targetDrift(ctx context.Context, b Bound) (causes []string, err e
 }
 
 func (e *Ends) shapeDrift(ctx context.Context, b Bound) ([]string, error) {
+	// A shadow is made again by the run that finds it amiss.
+	if e.bundles() {
+		return nil, nil
+	}
 	changes, after, err := schema.TargetChanges(ctx, e.Target, b.Shape, b.Target, authority(b.Claim))
 	switch {
 	case err != nil:

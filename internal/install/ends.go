@@ -82,7 +82,7 @@ func (e *Ends) lockTable(ctx context.Context, target pg.Name) error {
 	if err != nil {
 		return err
 	}
-	if err := e.Target.Lock(ctx, catalog.TableLock(target)); err != nil || !recalled {
+	if err := e.Target.Lock(ctx, e.Policy.TableLock(target)); err != nil || !recalled {
 		return err
 	}
 	// It goes on with the load if the caller fails, or changes nothing.

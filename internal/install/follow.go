@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/schema"
 	"terraform-provider-replication/internal/spec"
 )
@@ -31,10 +32,12 @@ func (e *Ends) Follow(ctx context.Context, b *Bound, applying bool) {
 		if err := e.Target.LockOwnSchema(ctx); err != nil {
 			return err
 		}
-		if target, err = e.shapeTarget(ctx, b.Shape, b.Target, authority(b.Claim)); err != nil {
-			return err
+		if e.bundles() {
+			target, err = e.shapeShadow(ctx, b.Shape, b.Target)
+		} else {
+			target, err = e.reshape(ctx, b.Shape, b.Target, authority(b.Claim))
 		}
-		if _, err := schema.Map(b.Shape, target); err != nil {
+		if err != nil {
 			return err
 		}
 		return e.Catalog.SaveLayout(ctx, b.Table, b.Shape.Layout)
@@ -46,7 +49,10 @@ func (e *Ends) Follow(ctx context.Context, b *Bound, applying bool) {
 		slog.InfoContext(ctx, "following the source", "table", b.Spec.Target.String(), "because", changes)
 	}
 	b.Target, b.Layout, b.Moved = target, b.Shape.Layout, false
-	b.Err = b.bindTarget(e.Target.Database)
+	if e.bundles() {
+		b.Claim = &catalog.Claim{Relation: target.OID, Made: true}
+	}
+	b.Err = e.bindTarget(b)
 }
 
 // Stopped reports whether a change of the source's columns waits for an apply.

@@ -78,13 +78,14 @@ func Remember(ctx context.Context, dbs *pg.Databases, id spec.PolicyID, old Memo
 		if err != nil {
 			return err
 		}
+		e.Policy = policy
 		_, claims, err := e.inspectTargets(ctx, targets...)
 		if err != nil {
 			return err
 		}
 		var bound []Bound
 		for i, target := range targets {
-			t, err := e.Catalog.Table(ctx, target)
+			t, err := e.Catalog.Table(ctx, e.Policy, target)
 			if err != nil {
 				return err
 			}

@@ -1,18 +1,21 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 
+	"terraform-provider-replication/internal/bundle"
 	"terraform-provider-replication/internal/capture"
 	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
 	"terraform-provider-replication/internal/scope"
 	"terraform-provider-replication/internal/spec"
+	"terraform-provider-replication/internal/twoway"
 )
 
 // CreatePolicy stores a new policy, or one that the catalog has lost and memory knows. It puts nothing on the source.
@@ -64,6 +67,16 @@ func (e *Ends) checkPolicy(ctx context.Context) error {
 			return fmt.Errorf("reader_roles names %s, which is not a role on database %q. Create it, or write its name with the case that it has", pg.Ident(role), p.Target)
 		}
 	}
+	if p.Directory != "" {
+		if refusal, err := capture.RefusePublished(ctx, e.Source); refusal != nil || err != nil {
+			return cmp.Or(err, refusal)
+		}
+		if !e.planning {
+			if err := bundle.Prepare(p.Directory); err != nil {
+				return err
+			}
+		}
+	}
 	graph, err := scope.Load(ctx, e.Source, p.Scoping)
 	if err != nil {
 		return err
@@ -105,7 +118,7 @@ func (e *Ends) update(ctx context.Context, p spec.Policy) error {
 	}
 	rescoped := !reflect.DeepEqual(e.Policy.Spec.Scoping, p.Scoping)
 	for _, t := range tables {
-		if err := t.Spec.CheckSchedule(p.Schedule); err != nil {
+		if err := t.Spec.CheckPolicy(p); err != nil {
 			return fmt.Errorf("%s: %w", t.Spec.Source, err)
 		}
 		// A load that is under way would go on with the old scope.
@@ -134,7 +147,7 @@ func (e *Ends) update(ctx context.Context, p spec.Policy) error {
 	if e.Policy.Spec = p; accept {
 		e.Policy.SourceIdentity, e.Policy.Halted = server.Identity, ""
 	}
-	if rescoped || !slices.Equal(old.ReaderRoles, p.ReaderRoles) {
+	if rescoped || old.Directory != p.Directory || !slices.Equal(old.ReaderRoles, p.ReaderRoles) {
 		if err := e.checkPolicy(ctx); err != nil {
 			return err
 		}
@@ -143,6 +156,11 @@ func (e *Ends) update(ctx context.Context, p spec.Policy) error {
 	if e.CheckSource(server) == nil {
 		if err := capture.Configure(ctx, e.Source, e.Policy, old.ReaderRoles); err != nil {
 			return err
+		}
+		if slices.ContainsFunc(tables, func(t catalog.Table) bool { return t.Spec.TwoWay }) {
+			if err := twoway.Install(ctx, e.Source, p.ReaderRoles, old.ReaderRoles); err != nil {
+				return err
+			}
 		}
 	}
 	err = e.Target.Tx(ctx, func() error {

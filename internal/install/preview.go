@@ -67,7 +67,7 @@ func PreviewTable(ctx context.Context, dbs *pg.Databases, p spec.Policy, t spec.
 func (e *Ends) preview(ctx context.Context, t spec.Table, intent Intent) (installs capture.Installing, err error) {
 	var old *catalog.Table
 	if !e.bare {
-		if old, err = e.Catalog.Table(ctx, t.Target); err != nil {
+		if old, err = e.Catalog.Table(ctx, e.Policy, t.Target); err != nil {
 			return installs, err
 		}
 	}
@@ -91,8 +91,8 @@ func (e *Ends) previewMethod(ctx context.Context, t spec.Table, old *catalog.Tab
 		}
 	}
 	s, err := e.check(ctx, t, old, intent)
-	if err != nil {
-		return "", err
+	if err != nil || e.bundles() {
+		return s.Method, err
 	}
 	return s.Method, e.previewTarget(ctx, s, intent.Memory)
 }
@@ -144,7 +144,10 @@ func (e *Ends) previewTarget(ctx context.Context, s capture.Subject, memory Memo
 	if len(changes) > 0 {
 		s.Shape.Spec.UpdateWhere = ""
 	}
-	return e.Target.Tx(ctx, func() error { return e.checkTarget(ctx, s.Shape, after, claim != nil && claim.Made) })
+	return e.Target.Tx(ctx, func() error {
+		_, err := e.checkTarget(ctx, s.Shape, after, claim != nil && claim.Made)
+		return err
+	})
 }
 
 // Reach words how a planned policy bears on tables. An absent table gives an error.

@@ -12,6 +12,7 @@ import (
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
 	"terraform-provider-replication/internal/spec"
+	"terraform-provider-replication/internal/twoway"
 )
 
 // Removal is what a destroy knows.
@@ -86,7 +87,10 @@ func DeletePolicy(ctx context.Context, dbs *pg.Databases, p spec.Policy, memory 
 		if err := e.Catalog.RemovePolicy(ctx, e.Policy); err != nil {
 			return err
 		}
-		return errors.Join(e.Catalog.SweepClaims(ctx), e.Catalog.Share(ctx, e.Policy.Spec.ReaderRoles))
+		if err := errors.Join(e.Catalog.SweepClaims(ctx), e.Catalog.Share(ctx, e.Policy.Spec.ReaderRoles)); err != nil || !e.bundles() {
+			return err
+		}
+		return e.Catalog.Uninstall(ctx)
 	})
 	if err != nil || found {
 		return err
@@ -128,8 +132,8 @@ func (e *Ends) Remove(ctx context.Context, target pg.Name, dropTarget bool, of *
 	if err := e.lockTable(ctx, target); err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, e.Target.Unlock(ctx, catalog.TableLock(target))) }()
-	t, err := e.Catalog.Table(ctx, target)
+	defer func() { err = cmp.Or(err, e.Target.Unlock(ctx, e.Policy.TableLock(target))) }()
+	t, err := e.Catalog.Table(ctx, e.Policy, target)
 	if err != nil || t == nil || t.PolicyUID != e.Policy.UID || of != nil && t.SchemaID != of.ID {
 		return err
 	}
@@ -138,7 +142,7 @@ func (e *Ends) Remove(ctx context.Context, target pg.Name, dropTarget bool, of *
 	}
 	// The definition goes last, so that a destroy that is cut short can be repeated.
 	t.Ready, t.Background, t.LastError = false, false, "its destroy did not finish"
-	if err := e.Catalog.SaveTable(ctx, t); err != nil {
+	if err := e.Catalog.SaveTable(ctx, e.Policy, t); err != nil {
 		return err
 	}
 	if e.Source != nil {
@@ -159,7 +163,7 @@ func (e *Ends) Remove(ctx context.Context, target pg.Name, dropTarget bool, of *
 }
 
 func (e *Ends) dropTables(ctx context.Context, t catalog.Table, dropTarget bool) error {
-	if err := e.Target.Run(ctx, "drop table if exists "+load.Staging(t).SQL()); err != nil || !dropTarget {
+	if err := e.Target.Run(ctx, "drop table if exists "+load.Staging(e.physical(t.Spec.Target)).SQL()); err != nil || !dropTarget && !e.bundles() {
 		return err
 	}
 	// A table that has taken our one's place is someone else's.
@@ -167,7 +171,7 @@ func (e *Ends) dropTables(ctx context.Context, t catalog.Table, dropTarget bool)
 	if err != nil || claims[0] == nil {
 		return err
 	}
-	if err := e.Target.Run(ctx, "drop table "+t.Spec.Target.SQL()); err != nil {
+	if err := e.Target.Run(ctx, "drop table "+e.physical(t.Spec.Target).SQL()); err != nil {
 		return fmt.Errorf("dropping it on database %q: %w. Remove that cause there, or apply drop_target_on_destroy = false", e.Target.Database, err)
 	}
 	return e.Catalog.SweepClaims(ctx)
@@ -184,17 +188,21 @@ func Leave(ctx context.Context, dbs *pg.Databases, id spec.TableID) error {
 }
 
 func (e *Ends) release(ctx context.Context, t catalog.Table) error {
-	t.Method = ""
+	if t.Method = ""; t.Spec.TwoWay {
+		if err := twoway.Remove(ctx, e.Source, t); err != nil {
+			return err
+		}
+	}
 	return e.site().Tidy(ctx, t)
 }
 
 // Abandon takes a table whose first load failed off the source, where nothing would read what it
 // records. The chunks that it copied stay, for the next attempt.
 func (e *Ends) Abandon(ctx context.Context, t catalog.Table, cause error) error {
-	if err := e.Target.Lock(ctx, catalog.TableLock(t.Spec.Target)); err != nil {
+	if err := e.Target.Lock(ctx, e.Policy.TableLock(t.Spec.Target)); err != nil {
 		return err
 	}
-	now, err := e.Catalog.Table(ctx, t.Spec.Target)
+	now, err := e.Catalog.Table(ctx, e.Policy, t.Spec.Target)
 	if err != nil || now == nil || now.ID != t.ID || now.Ready {
 		return err
 	}

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ import (
 	"terraform-provider-replication/internal/schema"
 	"terraform-provider-replication/internal/scope"
 	"terraform-provider-replication/internal/spec"
+	"terraform-provider-replication/internal/twoway"
+	"terraform-provider-replication/internal/write"
 )
 
 // Intent is what Terraform knew when it planned an apply.
@@ -39,11 +42,11 @@ func (e *Ends) Define(ctx context.Context, t spec.Table, intent Intent) (s captu
 	if err := e.lockTable(ctx, t.Target); err != nil {
 		return s, err
 	}
-	old, err := e.Catalog.Table(ctx, t.Target)
+	old, err := e.Catalog.Table(ctx, e.Policy, t.Target)
 	// A run may be following the source's columns.
 	if err == nil && old != nil && old.Ready {
 		if err = e.lockBoth(ctx, old.PolicyUID); err == nil {
-			old, err = e.Catalog.Table(ctx, t.Target)
+			old, err = e.Catalog.Table(ctx, e.Policy, t.Target)
 		}
 	}
 	if err == nil {
@@ -97,7 +100,7 @@ func (e *Ends) check(ctx context.Context, t spec.Table, old *catalog.Table, inte
 		s.Table = *old
 	}
 	s.Spec, s.PolicyUID, s.SchemaID = t, e.Policy.UID, intent.Schema
-	if err := t.CheckSchedule(e.Policy.Spec.Schedule); err != nil {
+	if err := t.CheckPolicy(e.Policy.Spec); err != nil {
 		return s, err
 	}
 	if err := e.inherit(ctx, &s.Table); err != nil {
@@ -169,6 +172,9 @@ func (e *Ends) checkSource(ctx context.Context, s *capture.Subject, old *catalog
 		return err
 	}
 	s.Key, s.Layout = s.Shape.Key, s.Shape.Layout
+	if err := e.checkWayBack(ctx, s); err != nil {
+		return err
+	}
 	if err := read.CheckSplit(s.Shape.Spec, s.Source); err != nil {
 		return err
 	}
@@ -191,6 +197,30 @@ func (e *Ends) checkSource(ctx context.Context, s *capture.Subject, old *catalog
 	})
 }
 
+// checkWayBack refuses a two-way table whose source could not take its edits.
+func (e *Ends) checkWayBack(ctx context.Context, s *capture.Subject) error {
+	if !s.Spec.TwoWay {
+		return nil
+	}
+	if !s.Source.IsTable() || !s.Key.All(func(c schema.Column) bool { return !c.Generated }) {
+		return errors.New("two_way needs a table, with a key that is not generated, to write edits to. Remove two_way")
+	}
+	if err := s.Source.CheckChange(); err != nil {
+		return err
+	}
+	if refusal, err := e.Source.CheckOwnSchema(ctx); refusal != nil || err != nil {
+		return cmp.Or(err, refusal)
+	}
+	if refusal, err := capture.RefusePublished(ctx, e.Source); refusal != nil || err != nil {
+		return cmp.Or(err, refusal)
+	}
+	back, err := s.Shape.Back(s.Shape.Outline())
+	if err != nil {
+		return err
+	}
+	return write.CheckSequences(ctx, e.Source, back)
+}
+
 // checkTwoEnds refuses a table that would be copied onto itself, or onto a part of itself.
 func (e *Ends) checkTwoEnds(ctx context.Context, source read.Server, s *capture.Subject) error {
 	target, err := read.Describe(ctx, e.Target)
@@ -199,7 +229,7 @@ func (e *Ends) checkTwoEnds(ctx context.Context, source read.Server, s *capture.
 	}
 	// A server restored from a backup has the same identity, and is another server.
 	same := source.Identity == target.Identity && (source.Incarnation == target.Incarnation || source.Standby)
-	if same && slices.ContainsFunc(s.Source.Parts, func(p schema.Part) bool { return p.Name == s.Spec.Target }) {
+	if same && !e.bundles() && slices.ContainsFunc(s.Source.Parts, func(p schema.Part) bool { return p.Name == s.Spec.Target }) {
 		return fmt.Errorf("it is the same table on databases %q and %q. Set target_table to another table, or correct a database's URL", e.Source.Database, e.Target.Database)
 	}
 	return nil
@@ -226,6 +256,11 @@ func (e *Ends) Capture(ctx context.Context, s capture.Subject) (warning string, 
 	site := e.site()
 	if err := site.Install(ctx, s); err != nil {
 		return "", err
+	}
+	if s.Spec.TwoWay {
+		if err := twoway.Install(ctx, e.Source, e.Policy.Spec.ReaderRoles, nil); err != nil {
+			return "", err
+		}
 	}
 	// No run may be reading what is about to go.
 	// Nor may one that does not know of a new change log go on to advance the slot.

@@ -12,6 +12,7 @@ import (
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/schema"
 	"terraform-provider-replication/internal/spec"
+	"terraform-provider-replication/internal/twoway"
 	"terraform-provider-replication/internal/write"
 )
 
@@ -24,32 +25,8 @@ func (e *Ends) defineTarget(ctx context.Context, s *capture.Subject) error {
 		if err := e.Target.LockOwnSchema(ctx); err != nil {
 			return err
 		}
-		targets, claims, err := e.inspectTargets(ctx, s.Spec.Target)
-		if err != nil {
+		if err := e.prepareTarget(ctx, s.Shape, &saved); err != nil {
 			return err
-		}
-		target, claim := targets[0], claims[0]
-		allowed := authority(claim)
-		if claim == nil {
-			claim, saved.Ready = &catalog.Claim{Made: target == nil}, false
-			saved.Layout, _ = saved.Layout.Filled()
-		}
-		// An adoption that failed has left the rows someone else's.
-		if allowed == schema.ForeignTable || saved.Layout.Adopting {
-			if saved.Layout.Adopting, err = e.checkUnused(ctx, s.Spec, target); err != nil {
-				return err
-			}
-		}
-		if target, err = e.shapeTarget(ctx, s.Shape, target, allowed); err != nil {
-			return err
-		}
-		if err := e.checkTarget(ctx, s.Shape, target, claim.Made); err != nil {
-			return err
-		}
-		if s.Spec.Mode == spec.Append && !saved.Ready {
-			if err := e.Catalog.RunsAfter(ctx, target); err != nil {
-				return err
-			}
 		}
 		// Positions mean nothing on another source.
 		if s.Layout.Origin != s.Shape.Before().Origin {
@@ -57,16 +34,75 @@ func (e *Ends) defineTarget(ctx context.Context, s *capture.Subject) error {
 				return err
 			}
 		}
-		claim.Relation = target.OID
-		if err := e.Catalog.AddClaim(ctx, *claim); err != nil {
-			return err
-		}
-		return e.Catalog.SaveTable(ctx, &saved)
+		return e.Catalog.SaveTable(ctx, e.Policy, &saved)
 	})
 	if err == nil {
 		s.Table = saved
 	}
 	return err
+}
+
+func (e *Ends) prepareTarget(ctx context.Context, s *schema.Shape, t *catalog.Table) error {
+	targets, claims, err := e.inspectTargets(ctx, t.Spec.Target)
+	if err != nil {
+		return err
+	}
+	if e.bundles() {
+		_, err := e.shapeShadow(ctx, s, targets[0])
+		return err
+	}
+	if err := e.checkNotImported(ctx, t.Spec.Target); err != nil {
+		return err
+	}
+	t.Ready = t.Ready && claims[0] != nil
+	m, err := e.claim(ctx, s, targets[0], claims[0], &t.Layout)
+	switch {
+	case err != nil:
+		return err
+	case t.Ready:
+		began, err := twoway.Begin(ctx, e.Target, m)
+		if err != nil || !began {
+			return err
+		}
+		return e.Catalog.Unsettle(ctx, *t)
+	case t.Spec.Mode == spec.Append:
+		return e.Catalog.RunsAfter(ctx, m.Target)
+	}
+	return nil
+}
+
+// claim creates, alters or checks a target table, and marks it as ours. It notes in layout what remains to be done to its rows.
+func (e *Ends) claim(ctx context.Context, s *schema.Shape, target *schema.Relation, claim *catalog.Claim, layout *schema.Layout) (m *schema.Mapping, err error) {
+	allowed := authority(claim)
+	if claim == nil {
+		claim = &catalog.Claim{Made: target == nil}
+		*layout, _ = layout.Filled()
+	}
+	// An adoption that failed has left the rows someone else's.
+	if allowed == schema.ForeignTable || layout.Adopting {
+		if layout.Adopting, err = e.checkUnused(ctx, s.Spec, target); err != nil {
+			return nil, err
+		}
+	}
+	if target, err = e.reshape(ctx, s, target, allowed); err != nil {
+		return nil, err
+	}
+	if m, err = e.checkTarget(ctx, s, target, claim.Made); err != nil {
+		return nil, err
+	}
+	claim.Relation = target.OID
+	return m, e.Catalog.AddClaim(ctx, *claim)
+}
+
+// reshape is shapeTarget for a table that must then be able to take the rows.
+func (e *Ends) reshape(ctx context.Context, s *schema.Shape, target *schema.Relation, allowed schema.Authority) (after *schema.Relation, err error) {
+	err = twoway.Rebase(ctx, e.Target, target, func() (*schema.Mapping, error) {
+		if after, err = e.shapeTarget(ctx, s, target, allowed); err != nil {
+			return nil, err
+		}
+		return schema.Map(s, after)
+	})
+	return after, err
 }
 
 // checkUnused refuses a table that holds rows which we did not write, unless existing_rows says what to do with them.
@@ -122,25 +158,25 @@ func (e *Ends) denied(change schema.Change) error {
 	return fmt.Errorf("%s, and role %s may not mend that on database %q. Run there: %s", change.Cause, e.Target.Role(), e.Target.Database, change.Remedy(e.Target))
 }
 
-func (e *Ends) checkTarget(ctx context.Context, s *schema.Shape, target *schema.Relation, made bool) error {
+func (e *Ends) checkTarget(ctx context.Context, s *schema.Shape, target *schema.Relation, made bool) (*schema.Mapping, error) {
 	mapping, err := schema.Map(s, target)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := target.CheckWrite(); err != nil {
-		return err
+		return nil, err
 	}
 	// A table that we made gets its key after the load.
 	if err := mapping.CheckKey(); err != nil && !made {
-		return err
+		return nil, err
 	}
 	if err := write.CheckSequences(ctx, e.Target, mapping); err != nil {
-		return err
+		return nil, err
 	}
 	if err := write.CheckUpdateWhere(ctx, e.Target, mapping); err != nil {
-		return err
+		return nil, err
 	}
-	return target.Quiet(ctx, e.Target)
+	return mapping, target.Quiet(ctx, e.Target)
 }
 
 // Index brings the target's further indexes into line. Its readers go on meanwhile, and its writers wait.

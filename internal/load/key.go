@@ -26,7 +26,7 @@ func BuildKey(ctx context.Context, conn *pg.Conn, m *schema.Mapping, mixed bool)
 			if err := conn.LockTable(ctx, m.Target.From(), "access exclusive"); err != nil {
 				return err
 			}
-			return conn.Run(ctx, fmt.Sprintf("set local maintenance_work_mem = '256MB'; %s; %s", before, keySQL(m)))
+			return conn.Run(ctx, fmt.Sprintf("%s; %s", before, KeySQL(m)))
 		})
 	}
 	err := build("")
@@ -46,8 +46,9 @@ func BuildKey(ctx context.Context, conn *pg.Conn, m *schema.Mapping, mixed bool)
 	return nil
 }
 
-func keySQL(m *schema.Mapping) string {
-	var statements []string
+// KeySQL is the statements of BuildKey, for a transaction that has the table's lock.
+func KeySQL(m *schema.Mapping) string {
+	statements := []string{"set local maintenance_work_mem = '256MB'"}
 	alter := "alter table " + m.Target.Name.SQL()
 	for _, index := range m.Target.Indexes {
 		if index.Primary {

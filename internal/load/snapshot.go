@@ -6,29 +6,33 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
 	"terraform-provider-replication/internal/schema"
 )
 
 // Staging is where a table's next snapshot is built, out of its readers' sight.
-func Staging(t catalog.Table) pg.Name {
-	return pg.Name{Schema: pg.OwnSchema, Table: fmt.Sprint("snapshot_", t.ID)}
+func Staging(target pg.Name) pg.Name {
+	return pg.Name{Schema: pg.OwnSchema, Table: "snapshot_" + schema.Sign(target.SQL())}
 }
 
-// Snapshot copies every row into the staging table, in place of what a killed run left there.
+// Stage makes an empty staging table, in place of what a killed run left.
+func (l Load) Stage(ctx context.Context) error {
+	parent := l.Mapping.Target.Name
+	// The check saves Attach a scan.
+	return l.Target.Run(ctx, fmt.Sprintf(`drop table if exists %s;
+		create table %[1]s (like %s including defaults including constraints including generated including storage, check (%s = %s))`,
+		Staging(parent).SQL(), parent.SQL(), schema.SnapshotTS, l.Stamp.Time()))
+}
+
+// Snapshot copies every row into the staging table.
 func (l Load) Snapshot(ctx context.Context) (rows int64, err error) {
-	m, staging := l.Mapping, Staging(l.Table)
+	m, staging := l.Mapping, Staging(l.Mapping.Target.Name)
 	parts, err := l.Source.Split(ctx, m.Spec, m.Source, chunkBytes)
 	if err != nil {
 		return 0, err
 	}
-	// The check saves Attach a scan.
-	err = l.Target.Run(ctx, fmt.Sprintf(`drop table if exists %s;
-		create table %[1]s (like %s including defaults including constraints including generated including storage, check (%s = %s))`,
-		staging.SQL(), m.Target.Name.SQL(), schema.SnapshotTS, l.Stamp.Time()))
-	if err != nil {
+	if err := l.Stage(ctx); err != nil {
 		return 0, err
 	}
 	copier := Copier{Mapping: m, Stamp: l.Stamp, Task: l.Progress(m.Target.Name.String()+" snapshot", m.Source.Rows())}
@@ -51,9 +55,9 @@ func (l Load) Attach(ctx context.Context) error {
 	suffix := strings.Replace(l.Stamp.At.UTC().Format("_20060102_150405.000000"), ".", "_", 1)
 	// Tables whose long names differ only at the end may take a snapshot in the same run.
 	if pg.Suffixed(parent.Table, suffix) != parent.Table+suffix {
-		suffix = fmt.Sprint("_", l.Table.ID, suffix)
+		suffix = fmt.Sprint("_", l.Mapping.Target.OID, suffix)
 	}
-	staging := Staging(l.Table)
+	staging := Staging(parent)
 	moved, partition := pg.Name{Schema: staging.Schema, Table: pg.Suffixed(parent.Table, suffix)}, pg.Name{Schema: parent.Schema, Table: pg.Suffixed(parent.Table, suffix)}
 	return l.Target.Run(ctx, fmt.Sprintf(`set local maintenance_work_mem = '256MB'; alter table %s rename to %s; alter table %s set schema %s;
 		alter table %s attach partition %s for values in (%s)`,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -139,3 +140,83 @@ func (c *Conn) Abandon(rows *pgconn.ResultReader) {
 
 // Int64 decodes a binary bigint.
 func Int64(value []byte) int64 { return int64(binary.BigEndian.Uint64(value)) }
+
+// Pick is Columns for any of them, in any order.
+func (a *Arrays) Pick(places []int) *Arrays {
+	view := &Arrays{rows: a.rows}
+	for _, i := range places {
+		view.types, view.columns = append(view.types, a.types[i]), append(view.columns, a.columns[i])
+	}
+	return view
+}
+
+// All yields each row, which is valid until the next.
+func (a *Arrays) All() iter.Seq2[int, [][]byte] {
+	return func(yield func(int, [][]byte) bool) {
+		rest, row := a.Bodies(), make([][]byte, len(a.columns))
+		for n := range a.rows {
+			for i := range row {
+				row[i], rest[i], _ = nextValue(rest[i])
+			}
+			if !yield(n, row) {
+				return
+			}
+		}
+	}
+}
+
+func nextValue(body []byte) (value, rest []byte, ok bool) {
+	if len(body) < 4 {
+		return nil, nil, false
+	}
+	length, rest := binary.BigEndian.Uint32(body), body[4:]
+	switch {
+	case length == nullLength:
+		return nil, rest, true
+	case uint64(length) > uint64(len(rest)):
+		return nil, nil, false
+	}
+	return rest[:length:length], rest[length:], true
+}
+
+// Only returns the rows that pass a test of their number.
+func (a *Arrays) Only(test func(n int) bool) *Arrays {
+	some := NewArrays(a.types...)
+	for n, row := range a.All() {
+		if test(n) {
+			some.Add(row...)
+		}
+	}
+	return some
+}
+
+// Bodies returns each column's values, each after its length.
+func (a *Arrays) Bodies() [][]byte {
+	bodies := make([][]byte, len(a.columns))
+	for i, column := range a.columns {
+		bodies[i] = column[arrayHeader:]
+	}
+	return bodies
+}
+
+// Fill replaces the rows by those of Bodies, given end to end. It reports whether they were well-formed.
+func (a *Arrays) Fill(rows int, bodies []byte) bool {
+	a.Reset()
+	for i := range a.columns {
+		rest, ok := bodies, true
+		for n := 0; n < rows && ok; n++ {
+			_, rest, ok = nextValue(rest)
+		}
+		if !ok {
+			a.Reset()
+			return false
+		}
+		a.columns[i], bodies = append(a.columns[i], bodies[:len(bodies)-len(rest)]...), rest
+		a.bytes += len(a.columns[i]) - arrayHeader
+	}
+	a.rows = rows
+	return len(bodies) == 0
+}
+
+// Int8Value encodes a binary bigint.
+func Int8Value(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }

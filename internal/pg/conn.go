@@ -29,6 +29,11 @@ func (c *Conn) Tx(ctx context.Context, fn func() error) error {
 	return pgx.BeginFunc(ctx, c.Conn, func(pgx.Tx) error { return fn() })
 }
 
+// SteadyTx is Tx in one snapshot, so that writing a row which another has changed meanwhile fails.
+func (c *Conn) SteadyTx(ctx context.Context, fn func() error) error {
+	return pgx.BeginTxFunc(ctx, c.Conn, pgx.TxOptions{IsoLevel: pgx.RepeatableRead}, func(pgx.Tx) error { return fn() })
+}
+
 // Rollback ends an open transaction, by closing the connection if nothing else works.
 func (c *Conn) Rollback(ctx context.Context) {
 	if c.IsClosed() || c.PgConn().TxStatus() == 'I' {

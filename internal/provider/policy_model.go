@@ -14,6 +14,7 @@ var (
 	databaseName = syntaxOf(spec.ParseDatabaseName)
 	schedule     = syntaxOf(spec.ParseSchedule)
 	timeZone     = syntaxOf(spec.ParseTimeZone)
+	directory    = syntaxOf(spec.ParseDirectory)
 	role         = syntaxOf(spec.ParseRole)
 	backlog      = syntaxOf(spec.ParseBacklog)
 )
@@ -25,6 +26,7 @@ type policyModel struct {
 	Name             types.String `tfsdk:"name"`
 	Source           types.String `tfsdk:"source"`
 	Target           types.String `tfsdk:"target"`
+	Directory        types.String `tfsdk:"directory"`
 	Schedule         types.String `tfsdk:"schedule"`
 	TimeZone         types.String `tfsdk:"time_zone"`
 	Priority         types.Int64  `tfsdk:"priority"`
@@ -39,7 +41,7 @@ type policyModel struct {
 }
 
 func (m *policyModel) spec() spec.Policy {
-	return spec.Policy{
+	p := spec.Policy{
 		Name:             policyName.value(m.Name),
 		Source:           databaseName.value(m.Source),
 		Target:           databaseName.value(m.Target),
@@ -54,13 +56,21 @@ func (m *policyModel) spec() spec.Policy {
 		ForceDestroy:     m.ForceDestroy.ValueBool(),
 		Scoping:          m.scoping(),
 	}
+	if p.Directory = directory.value(m.Directory); !m.Directory.IsNull() {
+		p.Target = p.Source
+	}
+	return p
 }
 
 func (m *policyModel) set(p spec.Policy) {
 	m.ID = types.StringValue(p.ID().String())
 	m.Name = policyName.keep(m.Name, p.Name, p.Name)
 	m.Source = databaseName.keep(m.Source, p.Source, p.Source)
-	m.Target = databaseName.keep(m.Target, p.Target, p.Target)
+	if m.Directory = directory.keep(m.Directory, p.Directory, p.Directory); p.Directory == "" {
+		m.Target = databaseName.keep(m.Target, p.Target, p.Target)
+	} else {
+		m.Target = types.StringNull()
+	}
 	m.Schedule = schedule.keep(m.Schedule, p.Schedule, string(p.Schedule))
 	m.TimeZone = timeZone.keep(m.TimeZone, p.TimeZone, p.TimeZone)
 	m.Priority = types.Int64Value(p.Priority)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/list"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -46,10 +47,22 @@ func (r *policyResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
 		return
 	}
+	var target types.String
+	if resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("target"), &target)...); target.IsNull() {
+		if plan.Target = target; plan.Directory.IsNull() {
+			plan.Target = types.StringValue(spec.DefaultTarget)
+		}
+	}
 	// An id that is known lets the policy's tables be previewed, and keeps them from being replaced.
 	policy := plan.spec()
-	if plan.Drift = noDrift; known(ctx, plan.Name, plan.Target) {
+	if plan.Drift, plan.ID = noDrift, types.StringUnknown(); known(ctx, plan.Name, plan.Target) && (plan.Directory.IsNull() || known(ctx, plan.Source)) {
 		plan.ID = types.StringValue(policy.ID().String())
+	}
+	if !req.State.Raw.IsNull() {
+		var state policyModel
+		if resp.Diagnostics.Append(req.State.Get(ctx, &state)...); !plan.ID.Equal(state.ID) || plan.Directory.IsNull() != state.Directory.IsNull() {
+			resp.RequiresReplace.Append(path.Root("target"), path.Root("source"), path.Root("directory"))
+		}
 	}
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
 	if !resp.Plan.Raw.IsFullyKnown() {

@@ -6,6 +6,8 @@ import (
 	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
@@ -24,7 +26,7 @@ func (r *policyResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 		Attributes: map[string]schema.Attribute{
 			"id": schema.StringAttribute{
 				Computed:            true,
-				MarkdownDescription: "`<target>/<name>`.",
+				MarkdownDescription: "`<target>/<name>`, or with a `directory` `<source>/<name>`.",
 			},
 			"name": schema.StringAttribute{
 				Required: true, Validators: policyName.validators(), PlanModifiers: policyName.replaces(),
@@ -35,9 +37,13 @@ func (r *policyResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 				MarkdownDescription: fmt.Sprintf("The database to read, by its name in the provider's `databases`. Defaults to `%s`.", spec.DefaultSource),
 			},
 			"target": schema.StringAttribute{
-				Optional: true, Computed: true, Default: stringdefault.StaticString(spec.DefaultTarget),
-				Validators: databaseName.validators(), PlanModifiers: databaseName.replaces(),
+				Optional: true, Computed: true, Validators: databaseName.validators(),
 				MarkdownDescription: fmt.Sprintf("The database to write. It may be the source, if the tables have other names. Defaults to `%s`.", spec.DefaultTarget),
+			},
+			"directory": schema.StringAttribute{
+				Optional: true, Validators: append(directory.validators(), stringvalidator.ConflictsWith(path.MatchRoot("target"))),
+				MarkdownDescription: "In place of `target`: a directory to write [bundles](../guides/sites.md) to, for a site with no connection. " +
+					"Terraform and every worker must reach it by this path. The policy is then stored on its source.",
 			},
 			"schedule": schema.StringAttribute{
 				Optional: true, Computed: true, Default: stringdefault.StaticString(string(spec.DefaultSchedule)), Validators: schedule.validators(),

@@ -5,6 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/action"
@@ -29,6 +33,14 @@ import (
 
 // Serve runs the plugin until Terraform ends it.
 func Serve(ctx context.Context, version string) error {
+	// Unless told otherwise the framework traces every attribute for Terraform to discard, which doubles a plan's time.
+	if !slices.ContainsFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "TF_LOG") }) {
+		if err := os.Setenv("TF_LOG_SDK", "off"); err != nil {
+			return err
+		}
+	}
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(192 << 20)
 	return providerserver.Serve(ctx, func() provider.Provider { return New(version) }, providerserver.ServeOpts{Address: spec.ProviderAddress})
 }
 

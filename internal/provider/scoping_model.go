@@ -2,6 +2,7 @@ package provider
 
 import (
 	"reflect"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -117,7 +118,8 @@ func (m *scopingModel) setScoping(s spec.Scoping) {
 	if !reflect.DeepEqual(old.Restrictions, s.Restrictions) {
 		kind, elements := restrictionObject.Type(), map[string]attr.Value{}
 		for _, r := range s.Restrictions {
-			elements[r.Table.String()] = object(kind, fields{"where": optional(r.Where), "keys_query": optional(r.KeysQuery), "on_leave": optional(string(r.OnLeave))})
+			// OpenTofu generates configuration with such keys unquoted, where a dot would make a reference.
+			elements[strings.TrimPrefix(r.Table.String(), "public.")] = object(kind, fields{"where": optional(r.Where), "keys_query": optional(r.KeysQuery), "on_leave": optional(string(r.OnLeave))})
 		}
 		if m.Restrictions = types.MapNull(kind); len(elements) > 0 {
 			m.Restrictions = types.MapValueMust(kind, elements)

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -62,6 +63,14 @@ func (p *Provider) plannedPolicy(ctx context.Context, id spec.PolicyID) (policy 
 		return nil
 	}
 	return &stored.Spec
+}
+
+// sameTarget reports whether a table can move between two policies in place.
+func (p *Provider) sameTarget(ctx context.Context, from, to spec.PolicyID) bool {
+	return from == to || from.Database == to.Database && !slices.ContainsFunc([]spec.PolicyID{from, to}, func(id spec.PolicyID) bool {
+		policy := p.plannedPolicy(ctx, id)
+		return policy != nil && policy.Directory != ""
+	})
 }
 
 // force is the policy's force_destroy, or else what a resource remembers of it.

@@ -37,6 +37,7 @@ type tableStatusModel struct {
 	RowsDeleted    int64        `tfsdk:"rows_deleted"`
 	LastError      types.String `tfsdk:"last_error"`
 	Scope          []string     `tfsdk:"scope"`
+	Conflicts      *int64       `tfsdk:"conflicts"`
 }
 
 func (d *statusDataSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
@@ -81,6 +82,7 @@ func (d *statusDataSource) Schema(_ context.Context, _ datasource.SchemaRequest,
 					"rows_updated":    count("Rows that syncs have updated."),
 					"rows_deleted":    count("Rows that syncs have deleted."),
 					"scope":           schema.ListAttribute{ElementType: types.StringType, Computed: true, MarkdownDescription: scopeAttribute.MarkdownDescription},
+					"conflicts":       count("Its rows in the source's `replication.conflicts`. Null unless it is two-way."),
 					"last_error":      text("Why the last attempt failed. Null if it did not."),
 				}},
 			},
@@ -109,7 +111,7 @@ func (d *statusDataSource) Read(ctx context.Context, req datasource.ReadRequest,
 			State: string(t.State), Method: string(t.Method), MethodReason: optional(t.MethodReason),
 			LagSeconds: t.LagSeconds, LastSyncAt: timestamp(t.LastSyncAt), PendingChanges: t.PendingChanges,
 			RowsLoaded: t.RowsLoaded, RowsInserted: t.Inserted, RowsUpdated: t.Updated, RowsDeleted: t.Deleted,
-			LastError: optional(t.LastError), Scope: t.Scope,
+			LastError: optional(t.LastError), Scope: t.Scope, Conflicts: t.Conflicts,
 		}
 	}
 	resp.Diagnostics.Append(resp.State.Set(ctx, model)...)

@@ -23,6 +23,7 @@ var (
 	duration     = syntaxOf(spec.ParseDuration)
 	schemaChange = syntaxOf(spec.ParseSchemaChange)
 	existingRows = syntaxOf(spec.ParseExistingRows)
+	conflict     = syntaxOf(spec.ParseConflict)
 	renames      = mapSyntax{columnName, columnName, pg.Spell, pg.Spell}
 	masks        = mapSyntax{columnName, expression, pg.Spell, asIs}
 )
@@ -55,6 +56,8 @@ type tableModel struct {
 	Retention           types.String   `tfsdk:"retention"`
 	ExistingRows        types.String   `tfsdk:"existing_rows"`
 	CopyIndexes         types.Bool     `tfsdk:"copy_indexes"`
+	TwoWay              types.Bool     `tfsdk:"two_way"`
+	Conflict            types.String   `tfsdk:"conflict"`
 	DropTargetOnDestroy types.Bool     `tfsdk:"drop_target_on_destroy"`
 	Timeouts            *timeoutsModel `tfsdk:"timeouts"`
 	Scope               types.List     `tfsdk:"scope"`
@@ -94,6 +97,8 @@ func (m *tableModel) spec() spec.Table {
 			Retention:       duration.value(m.Retention),
 			ExistingRows:    existingRows.value(m.ExistingRows),
 			CopyIndexes:     m.CopyIndexes.ValueBool(),
+			TwoWay:          m.TwoWay.ValueBool(),
+			Conflict:        conflict.value(m.Conflict),
 		},
 	}
 }
@@ -130,7 +135,8 @@ func (m *tableModel) set(policy spec.PolicyID, t spec.Table) {
 	m.TrackColumns = columnName.keepAll(m.TrackColumns, t.TrackColumns, pg.Spell)
 	m.Retention = duration.keep(m.Retention, t.Retention, spec.FormatDuration(t.Retention))
 	m.ExistingRows = existingRows.keep(m.ExistingRows, t.ExistingRows, string(t.ExistingRows))
-	m.CopyIndexes = types.BoolValue(t.CopyIndexes)
+	m.CopyIndexes, m.TwoWay = types.BoolValue(t.CopyIndexes), types.BoolValue(t.TwoWay)
+	m.Conflict = conflict.keep(m.Conflict, t.Conflict, string(t.Conflict))
 }
 
 var noDrift = stringList(nil, asIs)

@@ -22,7 +22,7 @@ func (r *tableResource) ValidateConfig(ctx context.Context, req resource.Validat
 	}
 	// Terraform validates again once values are known, and malformed ones have their own error.
 	wellFormed := tableName.known(m.SourceTable) && tableName.known(m.TargetTable) && method.known(m.Method) && mode.known(m.Mode) &&
-		expression.known(m.Cursor) && recheck.known(m.Recheck) && !m.InstallWatermark.IsUnknown()
+		expression.known(m.Cursor) && recheck.known(m.Recheck) && known(ctx, m.InstallWatermark, m.TwoWay)
 	if wellFormed && !slices.ContainsFunc(m.spec().ColumnLists(), func(l spec.ColumnList) bool { return slices.Contains(l.Names, "") }) {
 		failed(&resp.Diagnostics, "Invalid table", m.spec().Validate())
 	}
@@ -53,7 +53,7 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	case !exists:
 	case tableName.differs(plan.TargetTable, state.TargetTable):
 		resp.RequiresReplace.Append(path.Root("target_table"))
-	case plan.Policy.IsUnknown() || id.Database != policyID.value(state.Policy).Database:
+	case plan.Policy.IsUnknown() || !r.provider.sameTarget(ctx, policyID.value(state.Policy), id):
 		resp.RequiresReplace.Append(path.Root("policy"))
 	case mode.known(plan.Mode):
 		checkEdit(state.spec(), t, &resp.Diagnostics)

@@ -51,6 +51,7 @@ func TestEachTableAttributeUpdatesInPlace(t *testing.T) {
 		`where = "WHERE id > 0"; copy_indexes = true; on_schema_change = "Stop"; existing_rows = "refuse"`,
 		`columns = ["id", "Total", "changed"]; rename_columns = { TOTAL = "sum" }; masks = { total = "total + 0" }`,
 		`exclude_columns = []; preserve_columns = ["changed"]; update_where = "true"`,
+		`two_way = true; conflict = "Target Wins"`,
 	} {
 		steps = append(steps, resource.TestStep{
 			PreConfig: w.onSource("delete from orders where id = (select max(id) from orders)"),
@@ -175,6 +176,11 @@ func TestBadConfigurationsFailBeforeAnyConnection(t *testing.T) {
 		{`max_backlog = "1,5GB"`, `source_table = "t"`, "is not a size"},
 		{`schedule = "every day"`, `source_table = "t"`, "is not a schedule"},
 		{`schedule = "@daily"; time_zone = "Berlin"`, `source_table = "t"`, "is not a time zone"},
+		{"", `source_table = "t"; two_way = true; masks = { a = "1" }`, "same whole rows"},
+		{"", `source_table = "t"; two_way = true; columns = ["a"]`, "same whole rows"},
+		{"", `source_table = "t"; two_way = true; mode = "upsert"`, "same whole rows"},
+		{"", `source_table = "t"; conflict = "target_wins"`, "set two_way = true"},
+		{`directory = "out"; target = "t"`, `source_table = "t"`, "cannot be specified when"},
 		{`max_lag = "1m"`, `source_table = "t"`, "Raise max_lag"},
 		{`restrictions = { t = {} }`, `source_table = "t"`, "either where or keys_query"},
 		{`restrictions = { t = { where = "a = @b" } }`, `source_table = "t"`, "not one of the policy's parameters"},

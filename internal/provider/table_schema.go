@@ -133,6 +133,14 @@ func (r *tableResource) Schema(_ context.Context, _ resource.SchemaRequest, resp
 				Computed:            true,
 				MarkdownDescription: "The method in use, which is what `auto` chose.",
 			},
+			"two_way": schema.BoolAttribute{
+				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
+				MarkdownDescription: "**Sends the target's inserts, updates and deletes back to the source.** It needs mode `mirror` with all columns. See [Sites](../guides/sites.md). Defaults to `false`.",
+			},
+			"conflict": schema.StringAttribute{
+				Optional: true, Validators: conflict.validators(),
+				MarkdownDescription: "Whose version stays when both ends changed a row: `source_wins`, the default, or `target_wins`. The other is saved.",
+			},
 			"drop_target_on_destroy": schema.BoolAttribute{
 				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
 				MarkdownDescription: "**Drops the target table**, with any history, when the resource is destroyed or replaced. Defaults to `false`.",

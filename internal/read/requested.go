@@ -24,9 +24,6 @@ func (e *RequestError) Unwrap() error { return e.Err }
 // Requested selects the rows with the given keys, and those that meet any of the conditions at either end.
 // The conditions are SQL over the target's columns. target is in a transaction.
 func Requested(ctx context.Context, tx *Tx, target *pg.Conn, m *schema.Mapping, keys, conditions []string) (Selection, error) {
-	if m.Spec.Mode == spec.Snapshot || m.Spec.Logs() {
-		return Selection{}, &RequestError{errors.New("a snapshot or change log cannot take some rows out of turn. Sync the whole table")}
-	}
 	if len(m.Key) == 0 {
 		return Selection{}, &RequestError{errors.New("it has no key, so its rows cannot be named. Sync the whole table")}
 	}
@@ -57,12 +54,16 @@ func Requested(ctx context.Context, tx *Tx, target *pg.Conn, m *schema.Mapping, 
 }
 
 func matching(ctx context.Context, source, target *pg.Conn, m *schema.Mapping, conditions []string, keys *pg.Arrays) error {
+	fields := m.Fields
+	if m.Shadows {
+		fields = m.Payload()
+	}
 	// Conditions see only what is replicated, so they can learn nothing else about the source.
 	query := func(from string, value func(schema.Field) string) string {
 		return fmt.Sprintf("select /* replication */ %s from (select %s from %s) %s where (%s\n)",
-			strings.Join(schema.Each(m.KeyFields(), func(f schema.Field) string { return f.TargetName() + "::text" }), ", "),
-			strings.Join(schema.Each(m.Fields, func(f schema.Field) string { return value(f) + " as " + f.TargetName() }), ", "),
-			from, pg.Ident(m.Target.Name.Table), strings.Join(conditions, "\n) or ("))
+			strings.Join(schema.Each(fields[:len(m.Key)], func(f schema.Field) string { return f.TargetName() + "::text" }), ", "),
+			strings.Join(schema.Each(fields, func(f schema.Field) string { return value(f) + " as " + f.TargetName() }), ", "),
+			from, pg.Ident(m.Spec.Target.Table), strings.Join(conditions, "\n) or ("))
 	}
 	add := func(key [][]byte) error {
 		if keys.Add(key[:len(m.Key)]...); keys.Bytes() > maxRequestBytes {
@@ -70,7 +71,7 @@ func matching(ctx context.Context, source, target *pg.Conn, m *schema.Mapping, c
 		}
 		return nil
 	}
-	if err := source.Each(ctx, query(m.Source.From()+" s", func(f schema.Field) string { return "s." + f.SourceName() }), nil, add); err != nil {
+	if err := source.Each(ctx, query(m.Source.From()+" s", func(f schema.Field) string { return "s." + f.SourceName() }), nil, add); err != nil || m.Shadows {
 		return err
 	}
 	// The target's matches are the rows that may have gone, or may no longer match.

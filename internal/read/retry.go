@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/jackc/pgerrcode"
 
 	"terraform-provider-replication/internal/pg"
 )
@@ -16,7 +17,7 @@ const Patience = 20 * time.Second
 // Passing reports whether a new snapshot may succeed where err failed.
 func Passing(err error) bool {
 	pin, ok := errors.AsType[*PinError](err)
-	return errors.Is(err, ErrStale) || ok && pg.Blocked(pin.Err)
+	return errors.Is(err, ErrStale) || ok && pg.Blocked(pin.Err) || pg.Code(err) == pgerrcode.SerializationFailure
 }
 
 // Retry calls attempt, which takes a snapshot, until it ends without a passing error or patience runs out.

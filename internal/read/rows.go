@@ -65,7 +65,7 @@ func rowsSQL(m *schema.Mapping, selection Selection) string {
 	values := schema.Each(m.Fields, schema.Field.Read)
 	if selection.Keys == "" {
 		order := ""
-		if !m.KeyProven() {
+		if len(m.Key) > 0 && !m.KeyProven() {
 			order = " order by " + ordinals(3, len(m.Key))
 		}
 		return fmt.Sprintf("select /* replication */ true, 0::int8, %s from %s s where %s%s", strings.Join(values, ", "), m.Source.From(), selection.Where, order)

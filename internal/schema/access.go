@@ -37,6 +37,11 @@ func (r *Relation) CheckWrite() error {
 			return fmt.Errorf("%s on database %q is unlogged, so a crash would empty it unnoticed. Run there: ALTER TABLE %[1]s SET LOGGED", leaf.Name, r.Database)
 		}
 	}
+	return r.CheckChange()
+}
+
+// CheckChange is CheckWrite for a table whose rows are not ours to keep.
+func (r *Relation) CheckChange() error {
 	if r.Usable && (!r.Writable || !r.Readable) {
 		return r.denied("write "+r.Name.String(), "SELECT, INSERT, UPDATE, DELETE ON "+r.Name.String())
 	}

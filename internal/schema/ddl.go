@@ -19,6 +19,8 @@ type Change struct {
 	SQL   string
 	// Alters says that SQL needs the table's lock.
 	Alters bool
+	// Label says that it adds one to an enum.
+	Label bool
 	// in is the schema in which SQL creates something, and newSchema says that it creates one.
 	in        string
 	newSchema bool
@@ -197,7 +199,7 @@ func (t *Type) newLabels(existing *Type) []Change {
 		}
 		changes = append(changes, Change{
 			Cause: fmt.Sprintf("type %s lacks the label %q on the target", t.Name, label),
-			SQL:   "alter type " + t.Name + " add value " + pg.Literal(label) + place,
+			SQL:   "alter type " + t.Name + " add value " + pg.Literal(label) + place, Label: true,
 		})
 	}
 	return changes

@@ -1,8 +1,10 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/spec"
@@ -14,6 +16,8 @@ type Mapping struct {
 	Target *Relation
 	// Fields has the key's columns first, in the key's order.
 	Fields []Field
+	// Shadows says that the target is a shadow: see Shape.Shadow.
+	Shadows bool
 }
 
 // Field is one replicated column.
@@ -24,6 +28,8 @@ type Field struct {
 	// Follows says that the mode carries a change of it to the target, and Tracked that one opens a version in history.
 	Follows, Tracked bool
 	Placed           Placed
+	// expression, if set, is read in place of the source's column.
+	expression string
 }
 
 // Map fails if the target could not take every source row as it is.
@@ -32,15 +38,7 @@ func Map(s *Shape, target *Relation) (*Mapping, error) {
 		return nil, fmt.Errorf("%s on database %q is not a table. Choose another target_table", target.Name, target.Database)
 	}
 	m := &Mapping{Shape: s, Target: target}
-	placed := make([]Placed, len(s.Key))
-	for _, p := range s.replicated() {
-		if i := slices.IndexFunc(s.Key, func(k Column) bool { return k.Name == p.Name }); i >= 0 {
-			placed[i] = p
-		} else {
-			placed = append(placed, p)
-		}
-	}
-	for i, p := range placed {
+	for i, p := range s.keyFirst() {
 		to := target.Column(p.Target)
 		if err := m.check(s.want(p), to, i < len(s.Key), p.Mask != ""); err != nil {
 			return nil, err
@@ -53,6 +51,18 @@ func Map(s *Shape, target *Relation) (*Mapping, error) {
 		return nil, fmt.Errorf("it has no column to replicate on database %q. Add one", s.Raw.Database)
 	}
 	return m, m.checkOthers()
+}
+
+func (s *Shape) keyFirst() []Placed {
+	placed := make([]Placed, len(s.Key))
+	for _, p := range s.replicated() {
+		if i := slices.IndexFunc(s.Key, func(k Column) bool { return k.Name == p.Name }); i >= 0 {
+			placed[i] = p
+		} else {
+			placed = append(placed, p)
+		}
+	}
+	return placed
 }
 
 func (s *Shape) field(p Placed, to Column) Field {
@@ -75,6 +85,8 @@ func (m *Mapping) check(from Column, to *Column, isKey, masked bool) error {
 			pg.Spell(from.Name), m.Target.Name, m.Target.Database, from.Type)
 	case !holds(to.Base, from.Base) && (!masked || !to.isCharacters()):
 		return m.alter(*to, fmt.Sprintf("is %s, which cannot hold every %s", to.Type, from.Type), "TYPE "+from.Type)
+	case m.Spec.TwoWay && to.Full != from.Full:
+		return m.alter(*to, fmt.Sprintf("is %s, and two_way needs the source's %s", to.Type, from.Type), "TYPE "+from.Type)
 	case to.Generated && isKey:
 		return m.alter(*to, "is generated, so it cannot take the source's key", "DROP EXPRESSION")
 	}
@@ -163,13 +175,23 @@ func (f Field) Widened(value string) string {
 func (f Field) Sent(value string) string { return f.Widened(value) + "::" + f.Wire.SQL }
 
 // Read is the source's column of alias s, in the wire type.
-func (f Field) Read() string { return f.Sent("s." + f.SourceName()) }
+func (f Field) Read() string { return cmp.Or(f.expression, f.Sent("s."+f.SourceName())) }
 
 // Stored is the target's column of alias t.
 func (f Field) Stored() string { return "t." + f.TargetName() }
 
 // Held is Stored in the wire type. It is what Read gives for an equal row.
 func (f Field) Held() string { return f.Stored() + "::" + f.Wire.SQL }
+
+// RowHash spells a hash of a row that is the same on any server, and never 0. value spells a field in its wire type.
+func RowHash(fields []Field, value func(Field) string) string {
+	return "(hash_record_extended(row(record_send(row(" + strings.Join(Each(fields, value), ", ") + "))), 0) | 1)"
+}
+
+// KeyText spells a key as an array of text, by which our own tables know a row.
+func KeyText(key []Field, value func(Field) string) string {
+	return "array[" + strings.Join(Each(key, func(f Field) string { return value(f) + "::text" }), ", ") + `] collate "C"`
+}
 
 // Each spells every field.
 func Each(fields []Field, spell func(Field) string) []string {

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -62,6 +63,8 @@ func NewShape(d Definition, source *Relation) (*Shape, error) {
 		return s, err
 	}
 	switch {
+	case d.Table.TwoWay && len(s.Key) == 0:
+		return s, errors.New("two_way needs a key to tell which row was edited. Add one, or set key_columns")
 	case d.Scope.Belongs != "" && d.Table.Logs():
 		return s, fmt.Errorf("a restriction reaches it, and method %q with mode %q takes rows from the WAL, where none can be applied. Use another method", spec.CDC, spec.Append)
 	case d.Table.Mode == spec.Snapshot:
@@ -70,6 +73,13 @@ func NewShape(d Definition, source *Relation) (*Shape, error) {
 		return s, fmt.Errorf("on_leave = %q reaches it, and without a key its rows cannot be told apart. Add one, or set key_columns", spec.SendLast)
 	}
 	return s, s.checkNames()
+}
+
+// Refill has the target's rows take a column's values anew, whatever the mode.
+func (s *Shape) Refill(column string) {
+	if p := s.placed(column); p != nil {
+		p.Unfilled = true
+	}
 }
 
 // Before is the layout that the shape's own follows.
@@ -98,7 +108,7 @@ func (m *Mapping) through(filter string, fields []Field) *Mapping {
 	shape := *m.Shape
 	shape.Filter = filter
 	shape.shapeSource()
-	return &Mapping{Shape: &shape, Target: m.Target, Fields: fields}
+	return &Mapping{Shape: &shape, Target: m.Target, Fields: fields, Shadows: m.Shadows}
 }
 
 func (s *Shape) resolveKey() (err error) {

@@ -32,8 +32,9 @@ type Type struct {
 
 // Attribute is a field of a composite type.
 type Attribute struct {
-	Name, Type string
-	TypeOID    uint32
+	Name    string
+	Type    string
+	TypeOID uint32
 }
 
 type typeKind string

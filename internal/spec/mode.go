@@ -85,6 +85,22 @@ type Writing struct {
 	Retention    time.Duration `json:"retention,omitempty"`
 	ExistingRows ExistingRows  `json:"existing_rows,omitempty"`
 	CopyIndexes  bool          `json:"copy_indexes,omitempty"`
+	TwoWay       bool          `json:"two_way,omitempty"`
+	Conflict     Conflict      `json:"conflict,omitempty"`
+}
+
+// Conflict is whose version stays when both ends have changed a row.
+type Conflict string
+
+// The choices. The source's is the zero value.
+const (
+	SourceWins Conflict = ""
+	TargetWins Conflict = "target_wins"
+)
+
+// ParseConflict reads the conflict attribute.
+func ParseConflict(text string) (Conflict, error) {
+	return defaultOr("value of conflict", text, "source_wins", TargetWins)
 }
 
 // LimitsUpdates reports whether a row may differ from the source's after its update.
@@ -111,15 +127,24 @@ func (t Table) validateWriting() error {
 		return fmt.Errorf(`existing_rows = "reconcile" cannot hold in mode %q, which only adds rows. Use %q`, t.Mode, Keep)
 	case t.Mode == Snapshot && t.Method != Auto && t.Method != FullTable:
 		return fmt.Errorf("mode %q copies every row, so method %q would find changes for nothing. Remove method", Snapshot, t.Method)
+	case t.Conflict != SourceWins && !t.TwoWay:
+		return errors.New("conflict is for a table whose edits come back. Remove it, or set two_way = true")
+	case t.TwoWay && (t.Mode != Mirror || t.LimitsUpdates() || len(t.Masks)+len(t.Columns)+len(t.ExcludeColumns) > 0):
+		return fmt.Errorf("two_way needs the same whole rows at both ends. Use mode %q, with no masks, column selection or limit on updates", Mirror)
 	case t.Logs() && (t.Where != "" || len(t.Masks) > 0):
 		return fmt.Errorf("method %q with mode %q takes rows from the WAL, where no SQL can be applied. Remove where and masks, or use another method", CDC, Append)
 	}
 	return nil
 }
 
-// CheckSchedule fails if the table cannot be run on a schedule.
-func (t Table) CheckSchedule(s Schedule) error {
-	if t.Mode == Snapshot && s == Continuous {
+// CheckPolicy fails if the table cannot be in a policy.
+func (t Table) CheckPolicy(p Policy) error {
+	switch {
+	case p.Directory != "" && (t.UpdateWhere != "" || t.CopyIndexes):
+		return errors.New("a bundle holds no SQL, and update_where and copy_indexes would need some. Remove them")
+	case p.Directory != "" && t.Logs():
+		return fmt.Errorf("a bundle holds rows as each run finds them, and method %q with mode %q takes every change. Use another method", CDC, Append)
+	case t.Mode == Snapshot && p.Schedule == Continuous:
 		return fmt.Errorf("mode %q copies the whole table in each run, and schedule %q never pauses. Put the table in a policy with a duration or cron", Snapshot, Continuous)
 	}
 	return nil

@@ -4,6 +4,7 @@ package spec
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -24,11 +25,13 @@ const minBacklog = 1_000_000
 
 // Policy is a channel from one database to another.
 type Policy struct {
-	Name     string   `json:"name"`
-	Source   string   `json:"source"`
-	Target   string   `json:"target"`
-	Schedule Schedule `json:"schedule"`
-	TimeZone string   `json:"time_zone"`
+	Name   string `json:"name"`
+	Source string `json:"source"`
+	Target string `json:"target"`
+	// Directory is where bundles are written. With one, Target is Source, which then holds the catalog.
+	Directory string   `json:"directory,omitempty"`
+	Schedule  Schedule `json:"schedule"`
+	TimeZone  string   `json:"time_zone"`
 	// Priority orders work when workers are busy, highest first.
 	Priority int64 `json:"priority"`
 	// MaxBacklog caps the trigger queue, in bytes.
@@ -57,6 +60,14 @@ func (p Policy) Validate() error {
 // Lags reports whether a table that was last synced at a time is past max_lag.
 func (p Policy) Lags(syncedAt, now time.Time) bool {
 	return p.MaxLag != 0 && now.Sub(syncedAt) > p.MaxLag
+}
+
+// ParseDirectory returns a directory's absolute path, since a worker starts somewhere else.
+func ParseDirectory(text string) (string, error) {
+	if text = strings.TrimSpace(text); text == "" || strings.HasPrefix(text, "~") || strings.Contains(text, "://") {
+		return "", fmt.Errorf("%q is not a local path. Write one like /var/spool/bundles, and use pathexpand() for ~", text)
+	}
+	return filepath.Abs(text)
 }
 
 // ParseRole reads a role's name. Unlike a table's it is taken as written, as in a URL, unless it is in double quotes.

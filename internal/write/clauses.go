@@ -10,6 +10,14 @@ import (
 	"terraform-provider-replication/internal/spec"
 )
 
+// Number is the column that Numbered adds.
+const Number = `"replication n"`
+
+// Numbered is rows s with the target's column names and types, and each row's place from 0.
+func Numbered(fields []schema.Field) string {
+	return fmt.Sprintf("(select *, row_number() over () - 1 as %s from %s) s", Number, incoming(fields))
+}
+
 // incoming turns the parameters into rows s that have the target's column names and types.
 func incoming(fields []schema.Field) string {
 	columns := make([]string, len(fields))
@@ -90,7 +98,7 @@ func (w *Writer) insert(op schema.Operation, from, where string) string {
 // source's row, so it opens no version and no limit on updates holds it back.
 func (w *Writer) fillSQL() string {
 	t := w.m.Spec
-	if w.m.Layout.Log || t.Mode.Overwrites() && !t.LimitsUpdates() || t.Mode == spec.Snapshot {
+	if w.Fresh || w.m.Layout.Log || t.Mode.Overwrites() && !t.LimitsUpdates() || t.Mode == spec.Snapshot {
 		return ""
 	}
 	fields := w.changeable(func(f schema.Field) bool { return f.Placed.Unfilled || w.m.Layout.Adopting && t.Mode != spec.History })

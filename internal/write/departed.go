@@ -9,12 +9,8 @@ import (
 	"terraform-provider-replication/internal/schema"
 )
 
-func departedKey(m *schema.Mapping, value func(schema.Field) string) string {
-	return "row(" + list(schema.Each(m.KeyFields(), value)) + `)::text collate "C"`
-}
-
 func departed(m *schema.Mapping, value func(schema.Field) string) string {
-	return fmt.Sprintf("exists (select from replication.departed d where d.relation = %d::regclass and d.key = %s)", m.Target.OID, departedKey(m, value))
+	return fmt.Sprintf("exists (select from replication.departed d where d.relation = %d::regclass and d.key = %s)", m.Target.OID, schema.KeyText(m.KeyFields(), value))
 }
 
 // Departed is a condition that target row t has left the scope and has had its final state.
@@ -56,22 +52,26 @@ func (w *Writer) ReturnOthers(ctx context.Context, keys *pg.Arrays) error {
 
 func (w *Writer) mark(ctx context.Context, format string, rows *pg.Arrays) error {
 	var marked int64
-	return w.explain(w.exec(ctx, &marked, fmt.Sprintf(format, w.m.Target.OID, departedKey(w.m, given), incoming(w.m.KeyFields())), rows.Columns(0, len(w.m.Key))))
+	return w.explain(w.exec(ctx, &marked, fmt.Sprintf(format, w.m.Target.OID, schema.KeyText(w.m.KeyFields(), given), incoming(w.m.KeyFields())), rows.Columns(0, len(w.m.Key))))
 }
 
 // Evict removes the departed rows t that fail a condition, and reports whether there were any.
 func (w *Writer) Evict(ctx context.Context, condition string) (bool, error) {
-	b := batch.New(w.m)
-	query := fmt.Sprintf("select %s from %s where %s and not %s", list(schema.Each(w.m.KeyFields(), schema.Field.Held)), w.m.CurrentRows(w.Stamp), Departed(w.m), condition)
-	err := w.conn.Each(ctx, query, nil, func(key [][]byte) error {
-		b.Gone.Add(key...)
-		return nil
-	})
-	if err != nil || b.Len() == 0 {
-		return false, w.explain(err)
+	b, deleted := batch.New(w.m), w.Deleted
+	var err error
+	if b.Gone, err = w.Keys(ctx, Departed(w.m)+" and not "+condition); err != nil || b.Len() == 0 {
+		return false, err
 	}
 	if err := w.Return(ctx, b.Gone); err != nil {
 		return false, err
 	}
-	return true, w.Write(ctx, b)
+	err = w.Write(ctx, b)
+	return w.Deleted > deleted, err
+}
+
+// Keys returns those of the current rows t that meet a condition.
+func (w *Writer) Keys(ctx context.Context, condition string) (*pg.Arrays, error) {
+	query := fmt.Sprintf("select %s from %s where %s", list(schema.Each(w.m.KeyFields(), schema.Field.Held)), w.m.CurrentRows(w.Stamp), condition)
+	keys, err := w.collect(ctx, query, nil, schema.Wires(w.m.KeyFields())...)
+	return keys, w.explain(err)
 }

@@ -24,7 +24,7 @@ func (w *Writer) inPlace() mode {
 		m.retire = w.marking(schema.DeletedAt)
 	}
 	// An identity column that is GENERATED ALWAYS can be inserted, and not updated.
-	if fixed := slices.DeleteFunc(slices.Clone(fields), func(f schema.Field) bool { return !f.Target.AlwaysIdentity }); len(fixed) > 0 {
+	if fixed := slices.DeleteFunc(slices.Clone(fields), func(f schema.Field) bool { return !f.Target.AlwaysIdentity }); len(fixed) > 0 && !w.Direct {
 		m.changes = append(m.changes, w.takeOut(match+" and "+differ(fixed)+w.updateWhere(), w.insertInto(w.wholeRow())))
 	}
 	if len(fields) > 0 {

@@ -37,7 +37,7 @@ func (w *Writer) canClash() bool {
 }
 
 func (w *Writer) putOrPark(ctx context.Context, mode mode, rows *pg.Arrays) error {
-	if mode.vacate == "" && len(w.m.Key) > 0 || !w.canClash() {
+	if w.Direct || mode.vacate == "" && len(w.m.Key) > 0 || !w.canClash() {
 		return w.put(ctx, mode, rows)
 	}
 	if w.parking == nil {

@@ -20,6 +20,12 @@ type Writer struct {
 	catalog.Counts
 	// Stamp is the latest that its rows have.
 	Stamp schema.Stamp
+	// Fresh says that the table is empty and that no key comes twice, so rows are inserted without a look.
+	Fresh bool
+	// Direct has a clash of unique values fail. Setting rows aside would fire the table's triggers and cascades.
+	Direct bool
+	// Emit, for a shadow, takes the payload of the rows that have changed and the keys that have gone. It may be nil.
+	Emit batch.Sink
 
 	conn    *pg.Conn
 	m       *schema.Mapping
@@ -61,11 +67,22 @@ func (w *Writer) Write(ctx context.Context, b *batch.Batch) error {
 	return w.explain(w.write(ctx, b))
 }
 
-func (w *Writer) write(ctx context.Context, b *batch.Batch) error {
+func (w *Writer) write(ctx context.Context, b *batch.Batch) (err error) {
+	if w.m.Shadows {
+		return w.shadow(ctx, b)
+	}
+	if w.m.Spec.TwoWay {
+		if b, err = w.spareEdits(ctx, b); err != nil {
+			return err
+		}
+	}
 	if err := w.noteGap(ctx); err != nil {
 		return err
 	}
 	mode := w.mode()
+	if w.Fresh {
+		mode.changes, mode.vacate, mode.absent = nil, "", "true"
+	}
 	// Deletes go first: they free values that the other rows may need.
 	if w.m.Removes() {
 		gone := mode.retire(incoming(w.m.KeyFields()), w.sameKey(w.m.Target.Identical)+" and "+w.m.Current(w.Stamp))
@@ -133,6 +150,41 @@ func (w *Writer) exec(ctx context.Context, count *int64, statement string, rows 
 		*count += results[1].CommandTag.RowsAffected()
 	}
 	return err
+}
+
+// collect runs a statement, over rows unless they are nil, and returns what it does.
+func (w *Writer) collect(ctx context.Context, statement string, rows *pg.Arrays, types ...pg.Wire) (*pg.Arrays, error) {
+	result := pg.NewArrays(types...)
+	add := func(row [][]byte) error {
+		result.Add(row...)
+		return nil
+	}
+	switch {
+	case rows == nil:
+		return result, w.conn.Each(ctx, statement, nil, add)
+	case rows.Len() == 0:
+		return result, nil
+	}
+	if err := w.conn.Run(ctx, "set local enable_seqscan = off"); err != nil {
+		return nil, err
+	}
+	if err := w.conn.Each(ctx, "/* replication */ "+statement, rows.Params(), add); err != nil {
+		return nil, err
+	}
+	return result, w.conn.Run(ctx, "set local enable_seqscan = on")
+}
+
+// numbers runs a statement over rows that returns some of their numbers.
+func (w *Writer) numbers(ctx context.Context, statement string, rows *pg.Arrays) (map[int]bool, error) {
+	result, err := w.collect(ctx, statement, rows, pg.Int8)
+	if err != nil {
+		return nil, err
+	}
+	numbers := map[int]bool{}
+	for _, row := range result.All() {
+		numbers[int(pg.Int64(row[0]))] = true
+	}
+	return numbers, nil
 }
 
 // Error says that the target refused a write.

@@ -49,8 +49,10 @@ create table replication.tables (
   -- How many attempts in a row have failed, and when a worker may make the next.
   failures integer not null default 0,
   retry_at timestamptz,
+  -- Empty for a table of this database. For one that goes into bundles, its policy's id.
+  outlet text not null,
   -- A target table has one owner.
-  unique (target_schema, target_table)
+  unique (target_schema, target_table, outlet)
 );
 create index on replication.tables (policy_id);
 
@@ -87,7 +89,9 @@ create table replication.claims (
   -- True if we created the table, and so may alter it.
   made boolean not null,
   -- The layout that it had when its definition was destroyed.
-  layout jsonb
+  layout jsonb,
+  -- For a two-way table, what the hashes in replication.agreed were made from.
+  basis jsonb
 );
 
 -- The rows of a restricted table, or of one that others depend on, that were in scope at some position.
@@ -104,9 +108,44 @@ alter table replication.members alter hashes set storage external;
 -- Target rows that have left the scope and have had their final state.
 create table replication.departed (
   relation regclass not null references replication.claims on delete cascade,
-  -- The row's key, as the text of a record.
-  key text collate "C" not null,
+  key text[] collate "C" not null,
   primary key (relation, key)
+);
+
+-- For each row of a two-way table, the version that this end and the source last had in common, or that this end last sent.
+create table replication.agreed (
+  relation regclass not null references replication.claims on delete cascade,
+  key text[] collate "C" not null,
+  -- 0 stands for no row.
+  hash bigint not null,
+  -- True if the source's version was passed over for an edit here, and must be asked for again.
+  stale boolean not null default false,
+  -- For each bundle that carried an edit and that the source has yet to acknowledge: its sequence, then the hash that it was based on.
+  unacknowledged bigint[] not null default '{}',
+  primary key (relation, key)
+);
+
+-- Chains of bundles: those of a policy on its source, and those that a site imports.
+create table replication.streams (
+  -- The policy's id.
+  id uuid primary key,
+  name text not null,
+  -- The last bundle written here, and the last imported: sequence, hash and time.
+  sent jsonb not null,
+  received jsonb not null
+);
+
+-- The tables that a site has from a stream.
+create table replication.imported (
+  stream_id uuid not null references replication.streams on delete cascade,
+  target_schema text not null,
+  target_table text not null,
+  -- As the last bundle described it, and as the table took that.
+  definition jsonb not null,
+  layout jsonb not null,
+  -- The latest that its rows were given.
+  stamp jsonb not null,
+  primary key (target_schema, target_table)
 );
 
 -- The latest runs of each policy. A continuous policy has one row for each minute in which it wrote.
@@ -176,9 +215,13 @@ begin
     raise program_limit_exceeded using message = '100,000 requests are waiting. Start a worker, or mend the table that it cannot serve';
   end if;
   -- concat calls only the type's output function, where a cast could be the caller's code.
-  insert into replication.requests (table_id, key, condition, compare, priority)
-  values (table_id, case when num_nulls(key) = 0 then concat(key) end, "where", "full" is true, coalesce(priority, 0))
-  returning id into request;
+  -- Several policies that write bundles may have the table.
+  with added as (
+    insert into replication.requests (table_id, key, condition, compare, priority)
+    select t.id, case when num_nulls(key) = 0 then concat(key) end, "where", "full" is true, coalesce(priority, 0)
+    from replication.tables t where array[t.target_schema, t.target_table] = name
+    returning id)
+  select max(id) into request from added;
   return request;
 end $$;
 revoke all on function replication.request_sync from public;

@@ -17,7 +17,7 @@ var (
 	rows   = flag.Int("rows", 3_000_000, "rows in the table; the changes scale with it")
 	tables = flag.Int("tables", 2000, "small tables in the larger case")
 	rounds = flag.Int("rounds", 3, "rounds of each measurement")
-	only   = flag.String("only", "", "run the groups that match this `regexp`: load, catchup, scan, writers, worker, modes, tables, scope")
+	only   = flag.String("only", "", "run the groups that match this `regexp`: load, catchup, scan, writers, worker, modes, tables, scope, bundles")
 )
 
 // Durability stays on. The rest is a small production server's, and the same for the peers.
@@ -47,7 +47,7 @@ func main() {
 		for _, group := range []struct {
 			name string
 			run  func()
-		}{{"load", b.firstLoad}, {"catchup", b.catchUp}, {"scan", b.scans}, {"writers", b.writers}, {"worker", b.worker}, {"modes", b.modes}, {"tables", b.manyTables}, {"scope", b.scope}} {
+		}{{"load", b.firstLoad}, {"catchup", b.catchUp}, {"scan", b.scans}, {"writers", b.writers}, {"worker", b.worker}, {"modes", b.modes}, {"tables", b.manyTables}, {"scope", b.scope}, {"bundles", b.bundles}} {
 			if regexp.MustCompile(*only).MatchString(group.name) {
 				group.run()
 			}
