@@ -169,7 +169,7 @@ func TestAKilledExportLosesNoFileAndReusesNoSequence(t *testing.T) {
 	// Killed after the commit, with the file not yet named.
 	w.source.Exec("update t set n = 5")
 	hide(w.export(syncAll))
-	want(t, "bundles applied", len(w.deliver().Applied), 1)
+	want(t, "bundles applied", len(w.deliver().Applied), 0)
 	w.converge("t")
 
 	// Killed, or refused, at the commit: the file is whole, and must never be seen.

@@ -65,9 +65,7 @@ func (p *pass) leave(ctx context.Context, it *item, keys *pg.Arrays) error {
 		return nil
 	}
 	if m.Scope.Lingers == "" {
-		b := batch.New(m)
-		b.Gone = keys
-		return writer.Write(ctx, b)
+		return writer.Remove(ctx, keys)
 	}
 	leaving, left, err := writer.SplitDeparted(ctx, keys)
 	if err != nil {
@@ -84,12 +82,12 @@ func (p *pass) leave(ctx context.Context, it *item, keys *pg.Arrays) error {
 	}
 	// A row that has had its final state gets nothing more but a real delete.
 	return p.tx.Rows(ctx, m.AllKeys(), read.ByKeys(m, left), p.Progress, func(ctx context.Context, b *batch.Batch) error {
-		if b.Rows.Reset(); m.Removes() {
+		if m.Removes() {
 			if err := writer.Return(ctx, b.Gone); err != nil {
 				return err
 			}
 		}
-		return writer.Write(ctx, b)
+		return writer.Remove(ctx, b.Gone)
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"terraform-provider-replication/internal/batch"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/schema"
 )
@@ -57,15 +56,15 @@ func (w *Writer) mark(ctx context.Context, format string, rows *pg.Arrays) error
 
 // Evict removes the departed rows t that fail a condition, and reports whether there were any.
 func (w *Writer) Evict(ctx context.Context, condition string) (bool, error) {
-	b, deleted := batch.New(w.m), w.Deleted
-	var err error
-	if b.Gone, err = w.Keys(ctx, Departed(w.m)+" and not "+condition); err != nil || b.Len() == 0 {
+	keys, err := w.Keys(ctx, Departed(w.m)+" and not "+condition)
+	if err != nil || keys.Len() == 0 {
 		return false, err
 	}
-	if err := w.Return(ctx, b.Gone); err != nil {
+	if err := w.Return(ctx, keys); err != nil {
 		return false, err
 	}
-	err = w.Write(ctx, b)
+	deleted := w.Deleted
+	err = w.Remove(ctx, keys)
 	return w.Deleted > deleted, err
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"terraform-provider-replication/internal/batch"
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/schema"
 )
@@ -35,19 +34,19 @@ func (w *Writer) Keep(ctx context.Context, rows *pg.Arrays) error {
 }
 
 // EndWhole removes the current rows that were not kept.
-func (w *Writer) EndWhole(ctx context.Context) (err error) {
+func (w *Writer) EndWhole(ctx context.Context) error {
 	if !w.sifts() {
 		return nil
 	}
 	if err := w.conn.Run(ctx, "analyze "+seen); err != nil {
 		return w.explain(err)
 	}
-	b := batch.New(w.m)
-	if b.Gone, err = w.Keys(ctx, fmt.Sprintf("not exists (select from %s s where s.key = %s)", seen, schema.KeyText(w.m.KeyFields(), schema.Field.Stored))); err != nil {
+	gone, err := w.Keys(ctx, fmt.Sprintf("not exists (select from %s s where s.key = %s)", seen, schema.KeyText(w.m.KeyFields(), schema.Field.Stored)))
+	if err != nil {
 		return err
 	}
 	if err := w.conn.Run(ctx, "drop table "+seen); err != nil {
 		return w.explain(err)
 	}
-	return w.Write(ctx, b)
+	return w.Remove(ctx, gone)
 }

@@ -67,6 +67,13 @@ func (w *Writer) Write(ctx context.Context, b *batch.Batch) error {
 	return w.explain(w.write(ctx, b))
 }
 
+// Remove is Write for keys that are gone.
+func (w *Writer) Remove(ctx context.Context, keys *pg.Arrays) error {
+	b := batch.New(w.m)
+	b.Gone = keys
+	return w.Write(ctx, b)
+}
+
 func (w *Writer) write(ctx context.Context, b *batch.Batch) (err error) {
 	if w.m.Shadows {
 		return w.shadow(ctx, b)
