@@ -4,7 +4,7 @@ with = PATH=$$(internal/dev/tools.sh $(1)) && export PATH &&
 BINDIR ?= $(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)
 export CGO_ENABLED = 0
 
-.PHONY: build install demo test bench lint docs check-docs snapshot
+.PHONY: build install demo test soak test-matrix fuzz bench lint docs check-docs snapshot
 
 build:
 	go build .
@@ -18,6 +18,17 @@ demo:
 
 test:
 	$(call with,postgres terraform) go test -timeout 20m $(ARGS) ./...
+
+soak:
+	$(call with,postgres terraform) TEST_FAULTS=$${TEST_FAULTS:-1000} go test -timeout 3h -count 1 -v -run TestSoak ./internal/cli
+
+test-matrix:
+	$(call with,postgres terraform pgbouncer) internal/dev/matrix.sh
+
+fuzz:
+	for each in pg/FuzzName spec/FuzzParameters spec/FuzzSchedule capture/FuzzDecoder bundle/FuzzReader; do \
+	  go test -run '^$$' -fuzz $${each#*/} -fuzztime $${FUZZTIME:-1m} ./internal/$${each%/*} || exit; \
+	done
 
 bench:
 	$(call with,postgres terraform) go run ./internal/dev/bench $(ARGS)

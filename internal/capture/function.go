@@ -110,7 +110,7 @@ func dropFunction(ctx context.Context, conn *pg.Conn, name string) error {
 		return err
 	}
 	for _, table := range tables {
-		if err := conn.LockTable(ctx, table, "access exclusive"); err != nil {
+		if err := conn.LockSource(ctx, table, "access exclusive"); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 
 	"terraform-provider-replication/internal/catalog"
@@ -44,7 +45,7 @@ func Installations(ctx context.Context, conn *pg.Conn) (found []Installation, er
 		if _, err := pgx.ForEachRow(rows, []any{&consumer, &label}, func() error {
 			add(consumer, "triggers for "+label)
 			return nil
-		}); err != nil {
+		}); err != nil && pg.Code(err) != pgerrcode.UndefinedTable { // the queue goes with its last consumer
 			return nil, err
 		}
 	}

@@ -157,7 +157,7 @@ func (site Site) installCDC(ctx context.Context, s Subject) error {
 				}
 			}
 			// ADD TABLE does not wait for writers, and what they wrote before it would never be sent.
-			if err := conn.LockTable(ctx, s.Source.From(), "share"); err != nil {
+			if err := conn.LockSource(ctx, s.Source.From(), "share"); err != nil {
 				return err
 			}
 			return conn.Run(ctx, fmt.Sprintf("alter publication %s add table only %s", name, s.Source.Name.SQL()))

@@ -126,7 +126,7 @@ func installTrigger(ctx context.Context, conn *pg.Conn, policy catalog.Policy, s
 		}
 		// The table's lock comes last, to be held for the shortest time. It also waits out every
 		// writer that began before the triggers.
-		if err := conn.LockTable(ctx, s.Source.From(), "share row exclusive"); err != nil {
+		if err := conn.LockSource(ctx, s.Source.From(), "share row exclusive"); err != nil {
 			return err
 		}
 		return state.function.install(ctx, conn, state.found)

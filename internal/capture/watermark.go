@@ -135,7 +135,8 @@ func installWatermark(ctx context.Context, conn *pg.Conn, s Subject) error {
 	if err := conn.DDL(ctx, func() error { return addWatermark(ctx, conn, s) }); err != nil {
 		return err
 	}
-	if err := indexWatermark(ctx, conn, s.Spec, name); err != nil {
+	// A concurrent build waits for a session that waits for the table, and the server may end either.
+	if err := conn.Persist(ctx, pg.DDLPatience, func() error { return indexWatermark(ctx, conn, s.Spec, name) }); err != nil {
 		return err
 	}
 	return conn.Unlock(ctx, name)
@@ -162,7 +163,7 @@ func addWatermark(ctx context.Context, conn *pg.Conn, s Subject) error {
 		return err
 	}
 	if s.Source.Column(column) == nil {
-		if err := conn.LockTable(ctx, s.Source.From(), "access exclusive"); err != nil {
+		if err := conn.LockSource(ctx, s.Source.From(), "access exclusive"); err != nil {
 			return err
 		}
 		// now() is evaluated once and kept in the catalog, so the table is not rewritten.
@@ -177,7 +178,7 @@ func addWatermark(ctx context.Context, conn *pg.Conn, s Subject) error {
 	f := watermarkFunction(s, *s.Source.Column(column))
 	found, err := f.inspect(ctx, conn)
 	if err == nil && f.fault("watermark", found) != "" {
-		if err = conn.LockTable(ctx, s.Source.From(), "share row exclusive"); err == nil {
+		if err = conn.LockSource(ctx, s.Source.From(), "share row exclusive"); err == nil {
 			err = f.install(ctx, conn, found)
 		}
 	}

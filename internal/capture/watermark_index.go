@@ -41,7 +41,7 @@ func indexWatermark(ctx context.Context, conn *pg.Conn, t spec.Table, name strin
 	// A partitioned index cannot be built concurrently, but it adopts matching ones from its partitions.
 	if source.Kind == schema.Partitioned {
 		err := conn.DDL(ctx, func() error {
-			if err := conn.LockTable(ctx, source.From(), "share"); err != nil {
+			if err := conn.LockSource(ctx, source.From(), "share"); err != nil {
 				return err
 			}
 			return conn.Run(ctx, fmt.Sprintf("create index replication_%s_all on %s (%s)", name, source.Name.SQL(), pg.Ident(column.Name)))

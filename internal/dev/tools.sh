@@ -34,7 +34,7 @@ from_apt() {
   administer mkdir -p "${setting%/*}"
   echo 'create_main_cluster = false' | administer tee "$setting" >/dev/null
   status=0
-  administer apt-get update -qq && administer env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq postgresql || status=$?
+  administer apt-get update -qq && administer env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" || status=$?
   administer rm "$setting"
   return "$status"
 }
@@ -57,7 +57,7 @@ need_postgres() {
   locate_postgres && return
   if from_conda postgres postgresql=18; then :
   elif have brew; then brew install postgresql@18 >&2
-  elif have apt-get && can_administer; then from_apt >&2
+  elif have apt-get && can_administer; then from_apt postgresql >&2
   elif have dnf && can_administer; then administer dnf install -y postgresql-server postgresql-contrib >&2
   fi
   locate_postgres || fail "cannot install PostgreSQL. Install version 14 or later and put initdb on the PATH, or install micromamba"
@@ -77,10 +77,23 @@ need_terraform() {
   fi
 }
 
+# conda-forge has none of these. Their packages must not start a service.
+need_debian() {
+  PATH=$PATH:/usr/sbin
+  have "$1" && return
+  have apt-get && can_administer || fail "cannot install $1. Install it and put it on the PATH"
+  [ -x /usr/sbin/policy-rc.d ] || ! [ -d /run/systemd/system ] || fail "installing $1 would start its service. Install it yourself"
+  from_apt "$@" >&2
+}
+
 PATH=$tools/bin:$PATH
 for tool; do
   case $tool in
     postgres | terraform) "need_$tool" ;;
+    postgres-*)
+      [ -x "$tools/$tool/bin/initdb" ] || from_conda "$tool" "postgresql=${tool#*-}" || fail "cannot install $tool. Install micromamba"
+      PATH=$tools/$tool/bin:$PATH ;;
+    pgbouncer | pgcopydb) need_debian "$tool" ;;
     golangci-lint) [ -x "$tools/bin/$tool" ] || from_go github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 ;;
     tfplugindocs) [ -x "$tools/bin/$tool" ] || from_go github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0 ;;
     goreleaser)

@@ -90,7 +90,7 @@ func TestEveryModeAgreesWithTheModelThroughBundles(t *testing.T) {
 	for i, mode := range spec.Modes {
 		t.Run(string(mode), func(t *testing.T) {
 			t.Parallel()
-			newOffline(t).followModel(&model{table: defined(spec.Auto, mode, shaped(spec.Shaping{Where: modelFilter})), source: map[int]int{}}, rand.New(rand.NewPCG(seed(), uint64(i))))
+			newOffline(t).followModel(&model{table: defined(spec.Auto, mode, shaped(spec.Shaping{Where: modelFilter})), source: map[int]int{}}, rand.New(rand.NewPCG(pgtest.Seed(), uint64(i))))
 		})
 	}
 }

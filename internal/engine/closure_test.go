@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-replication/internal/pgtest"
 	"terraform-provider-replication/internal/spec"
 )
 
@@ -143,9 +144,9 @@ func (f *forest) closure(site int) []map[int]*leaf {
 func TestTheScopeIsTheClosureOfRandomGraphs(t *testing.T) {
 	t.Parallel()
 	for n := range uint64(20) {
-		t.Run(fmt.Sprint("seed ", seed(), "/", n), func(t *testing.T) {
+		t.Run(fmt.Sprint("seed ", pgtest.Seed(), "/", n), func(t *testing.T) {
 			t.Parallel()
-			newWorld(t).followForest(newForest(rand.New(rand.NewPCG(seed(), n))))
+			newWorld(t).followForest(newForest(rand.New(rand.NewPCG(pgtest.Seed(), n))))
 		})
 	}
 }

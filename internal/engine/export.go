@@ -122,7 +122,7 @@ func (p *pass) export(ctx context.Context, it *item) error {
 		}
 		// With nothing known of the site, one read fills both the shadow and the bundle.
 		if it.writer.Fresh = empty; empty {
-			it.Nomination.Selection, it.Compare, it.movers = read.Selection{Where: "true"}, capture.None, nil
+			it.Selection, it.Compare, it.movers = read.Selection{Where: "true"}, capture.None, nil
 		}
 	}
 	// Rows without a key cannot be named, and a snapshot is all of them.

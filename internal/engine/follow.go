@@ -103,11 +103,11 @@ func (f *follower) run(ctx context.Context, settle bool) time.Duration {
 func (f *follower) openStream(ctx context.Context, incarnation string) {
 	f.streamTriedAt = time.Now()
 	source := f.policy.Spec.Source
-	lease, err := f.Databases.TryLease(ctx, source)
+	lease, err := f.Databases.TryLease(source)
 	if err != nil {
 		return
 	}
-	room, err := f.Databases.TryLease(ctx, source, source, f.policy.Spec.Target)
+	room, err := f.Databases.TryLease(source, source, f.policy.Spec.Target)
 	if err != nil {
 		lease.Release()
 		return

@@ -4,20 +4,15 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"terraform-provider-replication/internal/engine"
+	"terraform-provider-replication/internal/pgtest"
 	"terraform-provider-replication/internal/spec"
 )
-
-func seed() uint64 {
-	seed, _ := strconv.ParseUint(os.Getenv("TEST_SEED"), 10, 64)
-	return seed
-}
 
 // modelRow is a target row. state is what the mode's own columns say of it.
 type modelRow struct {
@@ -165,8 +160,8 @@ func TestEveryMethodAndModeAgreesWithTheModel(t *testing.T) {
 				if n++; definition.Validate() != nil {
 					continue
 				}
-				random := rand.New(rand.NewPCG(seed(), n))
-				t.Run(fmt.Sprint(method, "/", mode, "/", where, "/seed ", seed()), func(t *testing.T) {
+				random := rand.New(rand.NewPCG(pgtest.Seed(), n))
+				t.Run(fmt.Sprint(method, "/", mode, "/", where, "/seed ", pgtest.Seed()), func(t *testing.T) {
 					t.Parallel()
 					newWorld(t).followModel(&model{table: definition, source: map[int]int{}}, random)
 				})

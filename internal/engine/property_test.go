@@ -62,7 +62,7 @@ func (w writer) transaction() error {
 // Whatever writers do, each sync shows one moment of the source, and the last leaves the tables equal.
 func TestRandomWritersConverge(t *testing.T) {
 	t.Parallel()
-	seed := seed()
+	seed := pgtest.Seed()
 	for _, method := range spec.Methods {
 		t.Run(fmt.Sprint(method, "/seed ", seed), func(t *testing.T) {
 			t.Parallel()

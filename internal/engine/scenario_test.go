@@ -250,6 +250,50 @@ var scenarios = []scenario{
 		steps: []string{"update t set b = 1"},
 	},
 	{
+		name: "cascades, and the application's own triggers",
+		setup: `create table up (id int primary key); create table t (id int primary key references up on update cascade on delete cascade, boss int references t on delete set null, n int);
+			create function bump() returns trigger language plpgsql as 'begin update t set n = n + 1 where id = 4; return null; end';
+			create trigger bump after delete on t for each row execute function bump();
+			insert into up select generate_series(1, 4); insert into t values (1, null, 0), (2, 1, 0), (3, 1, 0), (4, null, 0)`,
+		steps: []string{"update up set id = 30 where id = 3", "delete from up where id = 1", "truncate up cascade"},
+	},
+	{
+		name: "a deferrable key whose values are swapped", except: []spec.Method{spec.CDC},
+		setup: "create table t (id int primary key deferrable, v text); insert into t values (1, 'a'), (2, 'b'), (3, 'c')",
+		steps: []string{"update t set id = id + 1", "begin; set constraints all deferred; insert into t values (2, 'twin'); delete from t where v = 'a'; commit"},
+	},
+	{
+		name:  "several changes in one statement",
+		setup: "create table t (id int primary key, v int); insert into t values (1, 1), (2, 2), (3, 3)",
+		steps: []string{
+			"with gone as (delete from t where id = 1 returning v), changed as (update t set v = 0 where id = 2) insert into t select 4, v from gone",
+			`do $$ begin if current_setting('server_version_num')::int >= 150000 then execute 'merge into t using (values (2), (3), (5)) s (id) on t.id = s.id ` +
+				`when matched and t.id = 2 then delete when matched then update set id = 6 when not matched then insert values (s.id, 5)'; end if; end $$`,
+			"copy t from program 'echo 7,7' (format csv)",
+		},
+	},
+	{
+		name:  "the most columns that a table can have",
+		setup: "do $$ begin execute (select 'create table t (id int primary key, ' || string_agg('c' || n || ' int2', ', ') || ')' from generate_series(2, 1600) n); end $$; insert into t (id, c1600) values (1, 1), (2, 2)",
+		steps: []string{"update t set c1599 = 5 where id = 1; delete from t where id = 2"},
+	},
+	{
+		name:  "a value that is larger than a batch",
+		setup: "create table t (id int primary key, b bytea); insert into t values (1, 'small')",
+		steps: []string{"insert into t values (2, convert_to(repeat('z', 20 << 20), 'UTF8')), (3, 'small')", "delete from t where id = 2"},
+	},
+	{
+		name: "a table with dropped columns, a collation and an exclusion constraint",
+		setup: `create table t (gone int, id text collate "POSIX" primary key, went text, span int4range, exclude using gist (span with &&));
+			alter table t drop gone, drop went; insert into t values ('a', '[1,2)'), ('B', '[2,3)')`,
+		steps: []string{"update t set span = '[5,6)' where id = 'a'; update t set span = '[1,2)', id = 'b' where id = 'B'"},
+	},
+	{
+		name: "an unlogged source", except: []spec.Method{spec.CDC},
+		setup: "create unlogged table t (id int primary key); insert into t values (1)",
+		steps: []string{"insert into t values (2)", "alter table t set logged; delete from t where id = 1"},
+	},
+	{
 		name: "a partitioned target",
 		target: `create table t (id int primary key, v int) partition by hash (id);
 			create table t0 partition of t for values with (modulus 2, remainder 0); create table t1 partition of t for values with (modulus 2, remainder 1)`,

@@ -67,7 +67,10 @@ func (p *pass) leave(ctx context.Context, it *item, keys *pg.Arrays) error {
 	if m.Scope.Lingers == "" {
 		return writer.Remove(ctx, keys)
 	}
-	leaving, left, err := writer.SplitDeparted(ctx, keys)
+	leaving, left, strangers, err := writer.SplitDeparted(ctx, keys)
+	if err == nil {
+		err = writer.Remove(ctx, strangers)
+	}
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func (in importer) receiveRows(ctx context.Context, conn *pg.Conn, r *bundle.Rea
 	for _, a := range arrivals {
 		written.Add(a.writer.Counts)
 		if err := write.Expire(ctx, conn, a.Mapping, r.At); err != nil {
-			slog.WarnContext(ctx, "rows past their retention are still there", "table", a.Name.String(), "error", err)
+			slog.WarnContext(ctx, "rows past their retention are still there", "table", a.String(), "error", err)
 		}
 	}
 	return written, nil

@@ -92,10 +92,13 @@ func TestAWritersTempFileLimitIsRespected(t *testing.T) {
 func TestAWriterGainsNoPrivilege(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.source.Exec(plainTable + "grant all on t to public")
-	w.create(table("t", spec.Trigger))
 	app := w.source.NewRole()
-	for _, sql := range []string{"select from replication.queue", "select replication.prune_queue(0)", "select setval('replication.queue_gate', -1)"} {
+	w.source.Exec(plainTable + "grant all on t to public")
+	for _, kind := range []string{"insert, update, delete, truncate on tables", "all on sequences", "all on functions", "usage on schemas"} {
+		w.source.Exec("alter default privileges grant " + kind + " to " + app.Role)
+	}
+	w.create(table("t", spec.Trigger))
+	for _, sql := range []string{"select from replication.queue", "delete from replication.consumers", "select replication.prune_queue(0)", "select setval('replication.queue_gate', -1)"} {
 		wantError(t, app.Try(sql), "permission denied")
 	}
 	w.source.Want("select count(*) from pg_proc where pronamespace = 'replication'::regnamespace and has_function_privilege('"+app.Role+"', oid, 'execute')", "0")

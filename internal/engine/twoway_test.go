@@ -138,6 +138,20 @@ func TestTheHostTakesOnlyEditsWithinTheScope(t *testing.T) {
 	})
 }
 
+func TestASiteGetsNoLastStateOfAKeyThatItMadeUp(t *testing.T) {
+	forEachWay(t, func(w *world) {
+		w.source.Exec("create table t (id int primary key, site int, v text); insert into t values (1, 1, 'ours'), (2, 2, 'SECRET')")
+		w.restrict(spec.Restriction{Table: name("t"), Where: "site = 1", OnLeave: spec.SendLast})
+		w.create(twoWay("t", spec.SourceWins))
+		w.target.Exec("insert into t values (2, 1, 'guess'), (3, 1, 'new')")
+		w.exchange()
+		w.target.Want("select id, v from t order by id", "1,ours 3,new")
+		w.source.Exec("update t set site = 2, v = 'last' where id = 3")
+		w.exchange()
+		w.target.Want("select id, v from t order by id", "1,ours 3,last")
+	})
+}
+
 func TestTheHostsTriggersAndGeneratedColumnsCauseNoConflict(t *testing.T) {
 	forEachWay(t, func(w *world) {
 		w.source.Exec(`create table t (id int generated always as identity primary key, n int, twice int generated always as (n * 2) stored, edits int default 0);
@@ -221,9 +235,9 @@ func (c *courier) carry(t *testing.T) {
 func TestEditsAtThreePlacesConvergeOverABadCourier(t *testing.T) {
 	t.Parallel()
 	for n := range uint64(4) {
-		t.Run(fmt.Sprint("seed ", seed(), "/", n), func(t *testing.T) {
+		t.Run(fmt.Sprint("seed ", pgtest.Seed(), "/", n), func(t *testing.T) {
 			t.Parallel()
-			random, rule := rand.New(rand.NewPCG(seed(), n)), []spec.Conflict{spec.SourceWins, spec.TargetWins}[n%2]
+			random, rule := rand.New(rand.NewPCG(pgtest.Seed(), n)), []spec.Conflict{spec.SourceWins, spec.TargetWins}[n%2]
 			connected := newWorld(t)
 			host := connected.source
 			host.Exec(`create table t (id int primary key, site int, v int); create table had (v int);

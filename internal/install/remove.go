@@ -188,11 +188,10 @@ func Leave(ctx context.Context, dbs *pg.Databases, id spec.TableID) error {
 }
 
 func (e *Ends) release(ctx context.Context, t catalog.Table) error {
-	if t.Method = ""; t.Spec.TwoWay {
-		if err := twoway.Remove(ctx, e.Source, t); err != nil {
-			return err
-		}
+	if err := twoway.Remove(ctx, e.Source, t); err != nil {
+		return err
 	}
+	t.Method = ""
 	return e.site().Tidy(ctx, t)
 }
 

@@ -258,9 +258,12 @@ func (e *Ends) Capture(ctx context.Context, s capture.Subject) (warning string, 
 		return "", err
 	}
 	if s.Spec.TwoWay {
-		if err := twoway.Install(ctx, e.Source, e.Policy.Spec.ReaderRoles, nil); err != nil {
-			return "", err
-		}
+		err = twoway.Install(ctx, e.Source, e.Policy.Spec.ReaderRoles, nil)
+	} else {
+		err = twoway.Remove(ctx, e.Source, s.Table)
+	}
+	if err != nil {
+		return "", err
 	}
 	// No run may be reading what is about to go.
 	// Nor may one that does not know of a new change log go on to advance the slot.

@@ -2,7 +2,6 @@ package pg
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"net"
@@ -13,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -20,11 +20,7 @@ const (
 	// One operation may need two connections to its source and one to its target, and those can be one database.
 	minConnections = 3
 	connectTimeout = 10 * time.Second
-	oldestServer   = 140000
 )
-
-//go:embed session.sql
-var sessionSQL string
 
 // The parser's own message quotes its input, which may hold a password.
 var errBadURL = errors.New(`its URL cannot be read. Write it as postgres://user:password@host:5432/dbname or as "host=... dbname=...", ` +
@@ -69,22 +65,43 @@ func (c Config) poolConfig() (*pgxpool.Config, error) {
 	if config.ConnConfig.RuntimeParams["application_name"] == "" {
 		config.ConnConfig.RuntimeParams["application_name"] = "terraform-provider-replication"
 	}
-	config.PingTimeout = connectTimeout
+	config.PingTimeout = config.ConnConfig.ConnectTimeout
 	// A server that vanished without a word must not hold a worker for the system's default of minutes.
 	config.ConnConfig.DialFunc = (&net.Dialer{
 		Timeout:         config.ConnConfig.ConnectTimeout,
 		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3},
 	}).DialContext
-	// Parsing again picks up a rotated password file.
-	config.BeforeConnect = func(_ context.Context, next *pgx.ConnConfig) error {
-		fresh, err := c.parse()
-		if err == nil {
-			next.Password = fresh.Password
-		}
-		return err
-	}
-	config.AfterConnect = startSession
 	return config, nil
+}
+
+// refresh picks up a rotated password file.
+func (c Config) refresh(next *pgx.ConnConfig) error {
+	fresh, err := c.parse()
+	if err == nil {
+		next.Password = fresh.Password
+	}
+	return err
+}
+
+func (c Config) open(name string) (db *database, err error) {
+	config, err := c.poolConfig()
+	if err != nil {
+		return nil, err
+	}
+	db = &database{name: name, permits: semaphore.NewWeighted(int64(config.MaxConns))}
+	db.watchdog = &watchdog{config: config.ConnConfig.Copy(), refresh: c.refresh, lines: map[*line]bool{}}
+	config.BeforeConnect = func(_ context.Context, next *pgx.ConnConfig) error {
+		tap(&next.Config)
+		return c.refresh(next)
+	}
+	config.AfterConnect = db.startSession
+	if db.pool, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	db.stopWatchdog = stop
+	go db.watchdog.run(ctx)
+	return db, nil
 }
 
 // Walsender opens a logical replication connection. The caller holds a lease for it.
@@ -94,6 +111,8 @@ func (d *Databases) Walsender(ctx context.Context, name string) (*pgconn.PgConn,
 		return nil, err
 	}
 	config.ConnConfig.RuntimeParams["replication"] = "database"
+	ctx, cancel := context.WithTimeout(ctx, 2*config.ConnConfig.ConnectTimeout)
+	defer cancel()
 	conn, err := pgconn.ConnectConfig(ctx, &config.ConnConfig.Config)
 	if err == nil {
 		if err = conn.Exec(ctx, sessionSQL).Close(); err != nil {
@@ -103,24 +122,10 @@ func (d *Databases) Walsender(ctx context.Context, name string) (*pgconn.PgConn,
 	return conn, err
 }
 
-func startSession(ctx context.Context, conn *pgx.Conn) error {
-	var version int
-	var littleEndian bool
-	err := conn.QueryRow(ctx, `select pg_catalog.current_setting('server_version_num')::int,
-		pg_catalog.hashtextextended('replication', 0) = -8559237337294703990`, pgx.QueryExecModeExec).Scan(&version, &littleEndian)
-	switch {
-	case err != nil:
-		return err
-	case version < oldestServer:
-		return fmt.Errorf("it runs PostgreSQL %s. Use version 14 or later", conn.PgConn().ParameterStatus("server_version"))
-	case !littleEndian:
-		return errors.New("it hashes values differently from other servers, so its tables cannot be compared. Use a little-endian server")
-	}
-	_, err = conn.Exec(ctx, sessionSQL)
-	return err
-}
-
 func connectError(name string, err error) error {
+	if unfit, ok := errors.AsType[unfitError](err); ok {
+		return fmt.Errorf("cannot use database %q: %w", name, unfit)
+	}
 	remedy := "Check its URL, and that the server is running and reachable"
 	switch Code(err) {
 	case pgerrcode.InvalidPassword:

@@ -43,6 +43,11 @@ type database struct {
 	// and two operations that each hold half of what they need would wait for ever.
 	permits *semaphore.Weighted
 
+	watchdog     *watchdog
+	stopWatchdog func()
+	// sessionsPooled says that a pooler in front of it has been found to be in session mode.
+	sessionsPooled atomic.Bool
+
 	impatient bool
 	down      atomic.Pointer[outage]
 }
@@ -107,7 +112,7 @@ func (d *Databases) Check(source, target string) error {
 		return fmt.Errorf("no database is defined. Set %s and %s to their URLs", EnvVar(source), EnvVar(target))
 	}
 	for _, name := range d.Names() {
-		if _, err := d.database(context.Background(), name); err != nil {
+		if _, err := d.database(name); err != nil {
 			return err
 		}
 	}
@@ -116,8 +121,8 @@ func (d *Databases) Check(source, target string) error {
 
 // Pool returns a database's pool, for a library that takes its own connections, and the cap on it.
 // The caller holds a lease for as many as the library will use.
-func (d *Databases) Pool(ctx context.Context, name string) (pool *pgxpool.Pool, size int, err error) {
-	db, err := d.database(ctx, name)
+func (d *Databases) Pool(name string) (pool *pgxpool.Pool, size int, err error) {
+	db, err := d.database(name)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -130,11 +135,12 @@ func (d *Databases) Close() {
 	defer d.mu.Unlock()
 	for _, db := range d.open {
 		db.pool.Close()
+		db.stopWatchdog()
 	}
 	clear(d.open)
 }
 
-func (d *Databases) database(ctx context.Context, name string) (*database, error) {
+func (d *Databases) database(name string) (*database, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if db, ok := d.open[name]; ok {
@@ -144,14 +150,10 @@ func (d *Databases) database(ctx context.Context, name string) (*database, error
 	if config.URL == "" {
 		return nil, fmt.Errorf("database %q is not defined. Set %s to its URL, or add it to the provider's databases", name, EnvVar(name))
 	}
-	poolConfig, err := config.poolConfig()
+	db, err := config.open(name)
 	if err != nil {
 		return nil, fmt.Errorf("database %q: %w", name, err)
 	}
-	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), poolConfig)
-	if err != nil {
-		return nil, fmt.Errorf("database %q: %w", name, err)
-	}
-	d.open[name] = &database{name: name, pool: pool, impatient: d.Impatient, permits: semaphore.NewWeighted(int64(poolConfig.MaxConns))}
-	return d.open[name], nil
+	db.impatient, d.open[name] = d.Impatient, db
+	return db, nil
 }

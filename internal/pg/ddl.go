@@ -16,7 +16,8 @@ const (
 	// ShortLockTimeout is the longest that our DDL holds up a query. It is below the default
 	// deadlock_timeout, so that in a deadlock we give way before the application is chosen.
 	ShortLockTimeout = "250ms"
-	ddlPatience      = 2 * time.Minute
+	// DDLPatience is how long our DDL keeps trying.
+	DDLPatience = 2 * time.Minute
 )
 
 // Blocked reports whether err came from waiting for another session's lock.
@@ -29,20 +30,30 @@ var errLockSetTimeout = errors.New("timed out taking locks")
 
 // DDL runs fn in a transaction under a short lock_timeout, again and again until it gets its locks.
 func (c *Conn) DDL(ctx context.Context, fn func() error) error {
-	return c.DDLWithin(ctx, ddlPatience, fn)
+	return c.DDLWithin(ctx, DDLPatience, fn)
 }
 
 // DDLWithin is DDL for a caller that others are waiting for.
 func (c *Conn) DDLWithin(ctx context.Context, patience time.Duration, fn func() error) error {
-	pause := backoff.NewExponentialBackOff()
-	pause.InitialInterval, pause.MaxInterval = 100*time.Millisecond, 3*time.Second
-	_, err := backoff.Retry(ctx, func() (bool, error) {
-		err := c.Tx(ctx, func() error {
+	return c.Persist(ctx, patience, func() error {
+		return c.Tx(ctx, func() error {
 			if err := c.Run(ctx, "set local lock_timeout = "+Literal(ShortLockTimeout)); err != nil {
 				return err
 			}
-			return fn()
+			if err := fn(); err != nil {
+				return err
+			}
+			return c.seclude(ctx)
 		})
+	})
+}
+
+// Persist calls attempt until it is not Blocked.
+func (c *Conn) Persist(ctx context.Context, patience time.Duration, attempt func() error) error {
+	pause := backoff.NewExponentialBackOff()
+	pause.InitialInterval, pause.MaxInterval = 100*time.Millisecond, 3*time.Second
+	_, err := backoff.Retry(ctx, func() (bool, error) {
+		err := attempt()
 		if err != nil && !Blocked(err) {
 			err = backoff.Permanent(err)
 		}
@@ -67,6 +78,19 @@ func (c *Conn) LockTable(ctx context.Context, from, mode string) error {
 		return errLockSetTimeout
 	}
 	return err
+}
+
+// Hurry has the server end the open transaction if we fall silent in it, since it holds up the application.
+func (c *Conn) Hurry(ctx context.Context) error {
+	return c.Run(ctx, "set local idle_in_transaction_session_timeout = '5s'")
+}
+
+// LockSource is LockTable for a table that the application writes.
+func (c *Conn) LockSource(ctx context.Context, from, mode string) error {
+	if err := c.Hurry(ctx); err != nil {
+		return err
+	}
+	return c.LockTable(ctx, from, mode)
 }
 
 // Version reads how many migrations versionTable records, 0 if it is absent.

@@ -24,12 +24,12 @@ type Lease struct {
 
 // Lease reserves one connection per name, waiting until all are free. A name may repeat.
 func (d *Databases) Lease(ctx context.Context, names ...string) (*Lease, error) {
-	return d.lease(ctx, names, func(db *database, n int64) error { return db.permits.Acquire(ctx, n) })
+	return d.lease(names, func(db *database, n int64) error { return db.permits.Acquire(ctx, n) })
 }
 
 // TryLease is Lease without the wait. A holder of a lease must use it to get another.
-func (d *Databases) TryLease(ctx context.Context, names ...string) (*Lease, error) {
-	return d.lease(ctx, names, func(db *database, n int64) error {
+func (d *Databases) TryLease(names ...string) (*Lease, error) {
+	return d.lease(names, func(db *database, n int64) error {
 		if !db.permits.TryAcquire(n) {
 			return ErrBusy
 		}
@@ -37,7 +37,7 @@ func (d *Databases) TryLease(ctx context.Context, names ...string) (*Lease, erro
 	})
 }
 
-func (d *Databases) lease(ctx context.Context, names []string, acquire func(*database, int64) error) (*Lease, error) {
+func (d *Databases) lease(names []string, acquire func(*database, int64) error) (*Lease, error) {
 	counts := map[string]int{}
 	for _, name := range names {
 		counts[name]++
@@ -45,7 +45,7 @@ func (d *Databases) lease(ctx context.Context, names []string, acquire func(*dat
 	lease := &Lease{}
 	// One order for all callers rules out a deadlock.
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		db, err := d.database(ctx, name)
+		db, err := d.database(name)
 		if err == nil {
 			err = acquire(db, int64(counts[name]))
 		}

@@ -65,3 +65,20 @@ func TestPrintableTextHasNoControlCharacter(t *testing.T) {
 		}
 	})
 }
+
+func FuzzName(f *testing.F) {
+	for _, seed := range []string{"orders", ` S . "a""b.c" `, "É$1"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		name, err := pg.ParseName(text)
+		if err != nil {
+			return
+		}
+		for _, spelling := range []string{name.String(), name.SQL()} {
+			if again, err := pg.ParseName(spelling); err != nil || again != name {
+				t.Fatalf("%q is %#v, and %q is %#v, %v", text, name, spelling, again, err)
+			}
+		}
+	})
+}

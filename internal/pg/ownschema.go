@@ -2,6 +2,7 @@ package pg
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 )
 
@@ -67,4 +68,16 @@ func (c *Conn) DropOwnSchema(ctx context.Context) error {
 			drop schema replication;
 		end if;
 	end $$`)
+}
+
+//go:embed seclude.sql
+var secludeSQL string
+
+// seclude takes back what default privileges have granted on the objects that the open transaction made in our schema.
+func (c *Conn) seclude(ctx context.Context) error {
+	var statements string
+	if err := c.QueryRow(ctx, secludeSQL).Scan(&statements); err != nil || statements == "" {
+		return err
+	}
+	return c.Run(ctx, statements)
 }

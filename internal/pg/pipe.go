@@ -19,7 +19,10 @@ func Pipe(ctx context.Context, from *Conn, copyTo string, to *Conn, copyFrom str
 	reader, writer := io.Pipe()
 	var sent int64
 	var sender errgroup.Group
+	feeding := &lineOf(to.Conn).feeding
+	feeding.Store(true)
 	sender.Go(func() error {
+		defer feeding.Store(false)
 		buffer := &rowCounter{Writer: bufio.NewWriterSize(writer, pipeBuffer), moved: moved}
 		tag, err := from.PgConn().CopyTo(ctx, buffer, copyTo)
 		if err == nil {

@@ -5,6 +5,7 @@ package pgtest
 import (
 	"os"
 	"slices"
+	"strconv"
 	"sync"
 )
 
@@ -46,4 +47,10 @@ func Private(t T, settings ...string) *Server {
 	Must(t, err)
 	t.Cleanup(server.Close)
 	return server
+}
+
+// Seed is that of every random test: TEST_SEED, or 0.
+func Seed() uint64 {
+	seed, _ := strconv.ParseUint(os.Getenv("TEST_SEED"), 10, 64)
+	return seed
 }

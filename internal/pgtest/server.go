@@ -123,18 +123,38 @@ func (s *Server) makeDir() (err error) {
 	return s.watchdog.Start()
 }
 
-func (s *Server) configure(settings []string) error {
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
-	if err != nil {
+func (s *Server) configure(settings []string) (err error) {
+	if s.Port, err = freePort(); err != nil {
 		return err
 	}
-	s.Port = int(netip.MustParseAddrPort(listener.Addr().String()).Port())
 	file, err := os.OpenFile(filepath.Join(s.data(), "postgresql.conf"), os.O_APPEND|os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(file, "listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\nport = %d\n%s\n", s.Port, strings.Join(settings, "\n"))
-	return errors.Join(err, file.Close(), listener.Close())
+	return errors.Join(err, file.Close())
+}
+
+func freePort() (int, error) {
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return 0, err
+	}
+	return int(netip.MustParseAddrPort(listener.Addr().String()).Port()), listener.Close()
+}
+
+// put writes a file that only the server may read.
+func (s *Server) put(path string, content []byte) error {
+	if err := os.WriteFile(path, content, 0o600); err != nil || s.owner == nil {
+		return err
+	}
+	return os.Chown(path, int(s.owner.Uid), int(s.owner.Gid))
+}
+
+// Secure restarts the server with TLS.
+func (s *Server) Secure(certificate, key []byte) error {
+	return errors.Join(s.Crash(), s.put(filepath.Join(s.data(), "server.crt"), certificate), s.put(filepath.Join(s.data(), "server.key"), key),
+		s.configure([]string{"ssl = on"}), s.Start())
 }
 
 func (s *Server) data() string { return filepath.Join(s.dir, "data") }

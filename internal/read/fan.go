@@ -77,7 +77,7 @@ func (f Fan) help(ctx, recruiting context.Context, snapshot string, drain func(s
 
 func (f Fan) await(ctx context.Context, names []string) *pg.Lease {
 	for {
-		if lease, err := f.Databases.TryLease(ctx, names...); !errors.Is(err, pg.ErrBusy) {
+		if lease, err := f.Databases.TryLease(names...); !errors.Is(err, pg.ErrBusy) {
 			return lease
 		}
 		select {

@@ -18,7 +18,8 @@ import (
 	"terraform-provider-replication/internal/schema"
 )
 
-const begin = "begin isolation level repeatable read read only"
+// Keepalives do not notice a client that dies while rows are on their way to it.
+const begin = "begin isolation level repeatable read read only; set local tcp_user_timeout = '2min'"
 
 //go:embed server.sql
 var serverSQL string

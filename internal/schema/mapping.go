@@ -108,7 +108,7 @@ func (m *Mapping) checkOthers() error {
 	if m.Spec.Mode == spec.Snapshot && m.Target.Kind != Partitioned {
 		return fmt.Errorf("%s on database %q is not partitioned by list (%s), as mode %q needs. Drop it, or choose another target_table", m.Target.Name, m.Target.Database, SnapshotTS, spec.Snapshot)
 	}
-	filled := append(marks, m.wanted()...)
+	filled := slices.Concat(marks, m.wanted())
 	for _, extra := range m.Target.Columns {
 		if !extra.NotNull || extra.HasDefault || Key(filled).has(extra.Name) {
 			continue

@@ -84,7 +84,7 @@ func (r *Relation) usedTypes(columns []Column) []*Type {
 // The binary form of these is missing, or is an OID that means something else on another server.
 func serverBound(name, send string) bool {
 	name = strings.TrimSuffix(name, "[]")
-	return send == "-" || name == "aclitem" || strings.HasPrefix(name, "reg") && !strings.Contains(name, ".")
+	return send == "-" || name == "aclitem" || name == "refcursor" || strings.HasPrefix(name, "reg") && !strings.Contains(name, ".")
 }
 
 // portable reports whether another server with a type of the same name reads its binary form.

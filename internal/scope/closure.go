@@ -95,11 +95,11 @@ func (g *Graph) belongs(n *node, alias string, lingering bool) string {
 	const from, to, up = `"replication from"`, `"replication to"`, `"replication up"`
 	own := pg.Ident(n.Name.Table)
 	var steps []string
-	passes := g.passes(n, own, lingering)
+	passes := []string{g.passes(n, own, lingering)}
 	for _, e := range n.selves {
 		steps = append(steps, fmt.Sprintf("select %s.tableoid, %[1]s.ctid from %s %[1]s where %[3]s", to, n.From(), e.Match(n.Relation, n.Relation, from, to)))
 		if e.Loose {
-			passes += " and " + e.Holds(n.Relation, n.Relation, own, n.From())
+			passes = append(passes, e.Holds(n.Relation, n.Relation, own, n.From()))
 		}
 	}
 	return fmt.Sprintf(`not exists (with recursive %[1]s (part, place) as (
@@ -107,7 +107,7 @@ func (g *Graph) belongs(n *node, alias string, lingering bool) string {
 			union select step.* from %[1]s join %[3]s %[4]s on %[4]s.ctid = %[1]s.place and %[4]s.tableoid = %[1]s.part, lateral (%[5]s) step)
 		select from %[1]s where not exists (select from (select tableoid as part, ctid as place from %[3]s %[6]s where %[7]s) passing
 			where passing.place = %[1]s.place and passing.part = %[1]s.part offset 0) offset 0)`,
-		up, alias, n.From(), from, strings.Join(steps, " union all "), own, passes)
+		up, alias, n.From(), from, strings.Join(steps, " union all "), own, strings.Join(passes, " and "))
 }
 
 // passes is belongs without the table's keys into itself.

@@ -33,18 +33,23 @@ func Install(ctx context.Context, source *pg.Conn, readers, formerReaders []stri
 	})
 }
 
-func installed(ctx context.Context, source *pg.Conn) (exists bool, err error) {
-	err = source.QueryRow(ctx, "select exists (select from pg_class where relname = 'conflicts' and relnamespace = to_regnamespace('replication'))").Scan(&exists)
+// installed, given ours, asks too that we may drop it.
+func installed(ctx context.Context, source *pg.Conn, ours bool) (exists bool, err error) {
+	err = source.QueryRow(ctx, `select exists (select from pg_class where relname = 'conflicts' and relnamespace = to_regnamespace('replication')
+		and (not $1 or pg_has_role(relowner, 'usage') and not current_setting('transaction_read_only')::bool))`, ours).Scan(&exists)
 	return exists, err
 }
 
 // Remove forgets a table. The conflict table goes too if it is empty, to be made again by whoever needs it.
 func Remove(ctx context.Context, source *pg.Conn, t catalog.Table) error {
+	if exists, err := installed(ctx, source, true); err != nil || !exists {
+		return err
+	}
 	return source.DDL(ctx, func() error {
 		if err := source.LockOwnSchema(ctx); err != nil {
 			return err
 		}
-		if exists, err := installed(ctx, source); err != nil || !exists {
+		if exists, err := installed(ctx, source, true); err != nil || !exists {
 			return err
 		}
 		if _, err := source.Exec(ctx, "delete from replication.rewrites where consumer = $1", t.Consumer()); err != nil {
@@ -65,7 +70,7 @@ func Remove(ctx context.Context, source *pg.Conn, t catalog.Table) error {
 
 // Count counts the conflicts of each table.
 func Count(ctx context.Context, source *pg.Conn, tables []catalog.Table) ([]int64, error) {
-	if exists, err := installed(ctx, source); err != nil || !exists {
+	if exists, err := installed(ctx, source, false); err != nil || !exists {
 		return make([]int64, len(tables)), err
 	}
 	consumers := make([]string, len(tables))

@@ -224,10 +224,13 @@ func (r *Return) Shadow(ctx context.Context, conn *pg.Conn, shadow *schema.Mappi
 	for _, e := range r.edits {
 		hashes.Add(pg.Int8Value(e.hash))
 	}
+	added := fmt.Sprintf("select %s from s where hash <> 0 and not exists (select from %s t where (%s) = (%s))", schema.KeyText(shadow.KeyFields(), given),
+		shadow.Target.Name.SQL(), shadow.TargetKey().SQL(), strings.Join(schema.Each(shadow.KeyFields(), given), ", "))
 	_, err := conn.Stream(ctx, fmt.Sprintf(`with s (%s, hash) as (select %s, h.hash from %s join unnest($%d::int8[]) with ordinality h (hash, n) on h.n = s.%s + 1),
-		gone as (delete from %s where (%[1]s) in (select %[1]s from s where hash = 0))
+		gone as (delete from %s where (%[1]s) in (select %[1]s from s where hash = 0)),
+		added as (%[7]s)
 		insert into %[6]s select * from s where hash <> 0 on conflict (%[1]s) do update set hash = excluded.hash`,
-		shadow.TargetKey().SQL(), strings.Join(values, ", "), write.Numbered(key), len(key)+1, write.Number, shadow.Target.Name.SQL()),
+		shadow.TargetKey().SQL(), strings.Join(values, ", "), write.Numbered(key), len(key)+1, write.Number, shadow.Target.Name.SQL(), write.MarkStrangers(shadow, added)),
 		append(r.arrays(r.edits, key).Params(), hashes.Params()...)).Close()
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
 	"terraform-provider-replication/internal/schema"
+	"terraform-provider-replication/internal/write"
 )
 
 // MaxEditBytes bounds the edits that travel together, and so the memory that judging them takes. The rest go next time.
@@ -138,9 +139,11 @@ func Settle(ctx context.Context, conn *pg.Conn, e Edits, awaited bool) error {
 	key := schema.KeyText(m.KeyFields(), func(f schema.Field) string {
 		return fmt.Sprintf("c%d::%s", slices.IndexFunc(m.Fields, func(k schema.Field) bool { return k.Target.Number == f.Target.Number }), f.Target.Type)
 	})
-	_, err := conn.Stream(ctx, fmt.Sprintf(`insert into replication.agreed select %d::regclass, %s, c%d, false, case when %t then string_to_array(c%d, ' ')::int8[] else '{}' end from (%s) s
+	added := fmt.Sprintf("select %s from s where c%d <> 0 and not exists (select from replication.agreed a where relation = %d::regclass and a.key = %[1]s and hash <> 0)", key, len(m.Key), m.Target.OID)
+	_, err := conn.Stream(ctx, fmt.Sprintf(`with s as (%s), added as (%s)
+		insert into replication.agreed select %d::regclass, %s, c%d, false, case when %t then string_to_array(c%d, ' ')::int8[] else '{}' end from s
 		on conflict (relation, key) do update set hash = excluded.hash, stale = false, unacknowledged = excluded.unacknowledged`,
-		m.Target.OID, key, len(m.Key), awaited, len(m.Key)+1, pg.Unnest(wires)), e.Rows.Pick(places).Params()).Close()
+		pg.Unnest(wires), write.MarkStrangers(m, added), m.Target.OID, key, len(m.Key), awaited, len(m.Key)+1), e.Rows.Pick(places).Params()).Close()
 	if err != nil || awaited {
 		return err
 	}

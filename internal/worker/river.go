@@ -46,8 +46,8 @@ func (s *site) startRiver(ctx context.Context, pool *pgxpool.Pool) error {
 	if err := s.conn.Unlock(ctx, "river"); err != nil {
 		return err
 	}
-	// Jobs that no worker of their queue came back for.
-	if err := s.conn.Run(ctx, "delete from replication.river_job where state = 'available' and created_at < now() - interval '1 hour'"); err != nil {
+	// Jobs that a killed worker left. A live one loses nothing with its job, since its lock is what holds the task.
+	if err := s.conn.Run(ctx, "delete from replication.river_job where created_at < now() - interval '1 minute'"); err != nil {
 		return err
 	}
 	workers := river.NewWorkers()

@@ -52,7 +52,7 @@ func (w *Worker) serve(ctx context.Context, database string) error {
 	if err != nil || !slices.ContainsFunc(policies, w.wants) {
 		return err
 	}
-	pool, size, err := w.engine.Databases.Pool(ctx, database)
+	pool, size, err := w.engine.Databases.Pool(database)
 	if err != nil {
 		return err
 	}

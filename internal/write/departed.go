@@ -8,27 +8,37 @@ import (
 	"terraform-provider-replication/internal/schema"
 )
 
-func departed(m *schema.Mapping, value func(schema.Field) string) string {
-	return fmt.Sprintf("exists (select from replication.departed d where d.relation = %d::regclass and d.key = %s)", m.Target.OID, schema.KeyText(m.KeyFields(), value))
+func stranger(m *schema.Mapping, value func(schema.Field) string) string {
+	return fmt.Sprintf("(select stranger from replication.departed d where d.relation = %d::regclass and d.key = %s)", m.Target.OID, schema.KeyText(m.KeyFields(), value))
 }
 
 // Departed is a condition that target row t has left the scope and has had its final state.
-func Departed(m *schema.Mapping) string { return departed(m, schema.Field.Stored) }
+func Departed(m *schema.Mapping) string { return stranger(m, schema.Field.Stored) + " is false" }
 
-// SplitDeparted divides keys into those that are yet to get their final state and those that have it.
-func (w *Writer) SplitDeparted(ctx context.Context, keys *pg.Arrays) (leaving, left *pg.Arrays, err error) {
+// MarkStrangers spells a statement for the keys that a site has added, as a query gives their text.
+// Otherwise a site could name any row of the source and be sent its final state.
+func MarkStrangers(m *schema.Mapping, keys string) string {
+	return fmt.Sprintf(`insert into replication.departed select %d::regclass, key, true from (%s) k (key) where %t
+		on conflict (relation, key) do update set stranger = true`, m.Target.OID, keys, m.Scope.Lingers != "")
+}
+
+// SplitDeparted divides keys into those that are yet to get their final state, those that have it and those that get none.
+func (w *Writer) SplitDeparted(ctx context.Context, keys *pg.Arrays) (leaving, left, strangers *pg.Arrays, err error) {
 	key := w.m.KeyFields()
-	leaving, left = pg.NewArrays(schema.Wires(key)...), pg.NewArrays(schema.Wires(key)...)
+	leaving, left, strangers = pg.NewArrays(schema.Wires(key)...), pg.NewArrays(schema.Wires(key)...), pg.NewArrays(schema.Wires(key)...)
 	wire := schema.Each(key, func(f schema.Field) string { return given(f) + "::" + f.Wire.SQL })
-	err = w.conn.Each(ctx, fmt.Sprintf("select %s, %s from %s", departed(w.m, given), list(wire), incoming(key)), keys.Params(), func(row [][]byte) error {
-		if row[0][0] == 1 {
-			left.Add(row[1:]...)
-		} else {
+	err = w.conn.Each(ctx, fmt.Sprintf("select %s, %s from %s", stranger(w.m, given), list(wire), incoming(key)), keys.Params(), func(row [][]byte) error {
+		switch {
+		case row[0] == nil:
 			leaving.Add(row[1:]...)
+		case row[0][0] == 1:
+			strangers.Add(row[1:]...)
+		default:
+			left.Add(row[1:]...)
 		}
 		return nil
 	})
-	return leaving, left, w.explain(err)
+	return leaving, left, strangers, w.explain(err)
 }
 
 // Depart marks the keys that rows start with.

@@ -109,6 +109,8 @@ alter table replication.members alter hashes set storage external;
 create table replication.departed (
   relation regclass not null references replication.claims on delete cascade,
   key text[] collate "C" not null,
+  -- The site made up the key, and it has not been seen to belong. It gets no final state.
+  stranger bool not null default false,
   primary key (relation, key)
 );
 
