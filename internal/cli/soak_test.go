@@ -45,7 +45,7 @@ const soakLog = "select id, v from (select distinct on (id) * from $t where _op 
 
 func TestSoak(t *testing.T) {
 	t.Parallel()
-	faults, _ := strconv.Atoi(cmp.Or(os.Getenv("TEST_FAULTS"), "12"))
+	faults, _ := strconv.Atoi(cmp.Or(os.Getenv("TEST_FAULTS"), "25"))
 	source, target := pgtest.Private(t).Database(t), pgtest.Private(t).Database(t)
 	s := &soak{world: world{home.New(t, source, target), t, source, target}, random: rand.New(rand.NewPCG(pgtest.Seed(), 0))}
 	s.paths = [2]*pgtest.Proxy{source.Server.Proxy(t), target.Server.Proxy(t)}
@@ -60,19 +60,22 @@ func TestSoak(t *testing.T) {
 
 	counts := map[string]int{}
 	var round []fault
-	for n := 1; n <= faults; n++ {
+	for range faults {
 		if len(round) == 0 {
 			round = s.faults()
 			s.random.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
 		}
 		s.pause(300)
+		// These two bring a comparison, which would mend what an earlier fault had lost.
+		if name := round[0].name; name == "source crash" || name == "failover" {
+			s.check()
+		}
 		round[0].inflict()
 		counts[round[0].name]++
-		if round = round[1:]; n%25 == 0 || n == faults {
-			s.check()
-			t.Logf("seed %d: %d faults, %d transactions, nothing lost: %v", pgtest.Seed(), n, s.app.committed.Load(), counts)
-		}
+		round = round[1:]
 	}
+	s.check()
+	t.Logf("seed %d: %d faults, %d transactions, nothing lost: %v", pgtest.Seed(), faults, s.app.committed.Load(), counts)
 	s.app.stop()
 	s.Destroy()
 	s.source.WantNothingOfOurs()

@@ -77,7 +77,7 @@ need_terraform() {
   fi
 }
 
-# conda-forge has none of these. Their packages must not start a service.
+# For what conda-forge lacks. The package must not start a service.
 need_debian() {
   PATH=$PATH:/usr/sbin
   have "$1" && return
@@ -93,7 +93,7 @@ for tool; do
     postgres-*)
       [ -x "$tools/$tool/bin/initdb" ] || from_conda "$tool" "postgresql=${tool#*-}" || fail "cannot install $tool. Install micromamba"
       PATH=$tools/$tool/bin:$PATH ;;
-    pgbouncer | pgcopydb) need_debian "$tool" ;;
+    pgbouncer) need_debian "$tool" ;;
     golangci-lint) [ -x "$tools/bin/$tool" ] || from_go github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 ;;
     tfplugindocs) [ -x "$tools/bin/$tool" ] || from_go github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0 ;;
     goreleaser)

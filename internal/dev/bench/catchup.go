@@ -12,10 +12,13 @@ import (
 func (b *bench) catchUp() {
 	// The triggers are in a database of their own, so that their queue is not in the WAL that the others decode.
 	triggered, logged := b.source(), b.source()
-	trigger, cdc, peer := b.replica(triggered, `method = "trigger"`), b.replica(logged, `method = "cdc"`), b.subscribe(logged, true)
+	trigger, cdc, peer := b.replica(triggered, `method = "trigger"`), b.replica(logged, `method = "cdc"`), b.subscribe(logged, usual, true)
 	trigger.Apply()
 	cdc.Apply()
 	b.load(peer)
+	text := b.subscribe(logged, usual, false)
+	b.load(text)
+	bucardo := b.bucardo()
 	for round := range *rounds {
 		for _, w := range []struct {
 			name         string
@@ -29,10 +32,17 @@ func (b *bench) catchUp() {
 			w.write(triggered)
 			byTrigger := b.sync(trigger, "`trigger` catch-up")
 
-			// Both slots get past the WAL that is not theirs.
+			if bucardo != nil {
+				w.write(bucardo.source)
+				b.faster("Catch-up, "+w.name+", `trigger` against Bucardo", 2, byTrigger, b.timed(bucardo.kick))
+			}
+
+			// The slots get past the WAL that is not theirs.
 			b.drain(peer)
+			b.drain(text)
 			b.settle()
 			b.drain(peer)
+			b.drain(text)
 			b.sync(cdc, "")
 			b.sync(cdc, "")
 			w.write(logged)
@@ -40,13 +50,23 @@ func (b *bench) catchUp() {
 			inTurn(round, func() { byCDC = b.sync(cdc, "`cdc` catch-up") }, func() { subscribed = b.drain(peer) })
 			b.faster("Catch-up, "+w.name+", `trigger`", w.trigger, byTrigger, subscribed)
 			b.faster("Catch-up, "+w.name+", `cdc`", w.cdc, byCDC, subscribed)
+			b.faster("Catch-up, "+w.name+", `trigger` against a default subscription", w.trigger, byTrigger, b.drain(text))
 		}
 	}
+	if bucardo != nil {
+		bucardo.target.WantEqual(bucardo.source, "t")
+		bucardo.stop()
+		b.drop(bucardo.source, bucardo.target)
+	}
+	done := usual.mark(logged)
+	b.runUntil(peer, done)
+	b.runUntil(text, done)
 	b.sync(cdc, "")
 	trigger.target.WantEqual(triggered, "t")
 	want := logged.Checksum("t")
 	cdc.target.WantChecksum("t", want)
 	b.unsubscribe(peer, want)
+	b.unsubscribe(text, want)
 	b.retire(trigger)
 	b.retire(cdc)
 	b.drop(triggered, logged)

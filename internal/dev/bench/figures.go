@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -66,7 +67,9 @@ func inTurn(round int, contenders ...func()) {
 	}
 }
 
+// print gives a table of all figures, and a chart of those that say how many times faster we were.
 func (b *bench) print() {
+	var chart strings.Builder
 	fmt.Println("\n| Work | Median | Range | Target |\n|---|---|---|---|")
 	for _, f := range b.figures {
 		slices.Sort(f.values)
@@ -81,5 +84,9 @@ func (b *bench) print() {
 			target += ": **missed**"
 		}
 		fmt.Printf("| %s | %.3g%s | %.3g to %.3g | %s |\n", f.name, median, f.unit, f.values[0], f.values[n-1], target)
+		if f.unit == "x" && f.atLeast > 0 {
+			fmt.Fprintf(&chart, "%-72s %5.1fx %s\n", strings.ReplaceAll(f.name, "`", ""), median, strings.Repeat("█", min(int(4*median+0.5), 48)))
+		}
 	}
+	fmt.Printf("\n```\n%s```\n", chart.String())
 }

@@ -4,6 +4,8 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -15,7 +17,14 @@ func (b *bench) firstLoad() {
 	source := b.source()
 	want := source.Checksum("t")
 	for round := range *rounds {
-		var ours, subscribed, dumped, floor time.Duration
+		var ours, subscribed, binary, copied, dumped, floor time.Duration
+		subscribe := func(inBinary bool, took *time.Duration) func() {
+			return func() {
+				s := b.subscribe(source, usual, inBinary)
+				*took = b.load(s)
+				b.unsubscribe(s, want)
+			}
+		}
 		inTurn(round, func() {
 			r := b.replica(source, "")
 			var result rig.Result
@@ -23,10 +32,17 @@ func (b *bench) firstLoad() {
 			b.memory("first load", result)
 			r.target.WantChecksum("t", want)
 			b.retire(r)
-		}, func() {
-			s := b.subscribe(source, false)
-			subscribed = b.load(s)
-			b.unsubscribe(s, want)
+		}, subscribe(false, &subscribed), subscribe(true, &binary), func() {
+			if _, err := exec.LookPath("pgcopydb"); err != nil {
+				return
+			}
+			r := b.replica(source, "")
+			r.Env = append(r.Env, "PATH="+b.Source.Tool("")+":"+os.Getenv("PATH"), "PG_CONFIG="+b.Source.Tool("pg_config"))
+			copied = b.timed(func() {
+				r.Must("pgcopydb", "clone", "--source", source.URL(), "--target", r.target.URL(), "--dir", filepath.Join(r.Dir, "work"), "--split-tables-larger-than", "100MB")
+			})
+			r.target.WantChecksum("t", want)
+			b.drop(r.target)
 		}, func() {
 			r := b.replica(source, "")
 			dumped = b.timed(func() {
@@ -44,6 +60,10 @@ func (b *bench) firstLoad() {
 			b.drop(target)
 		})
 		b.faster("First load, against a default subscription", 2, ours, subscribed)
+		b.faster("First load, against a binary subscription", 1.2, ours, binary)
+		if copied > 0 {
+			b.faster("First load, against pgcopydb", 1.6, ours, copied)
+		}
 		b.faster("First load, against `pg_dump` into `psql`", 1.6, ours, dumped)
 		b.faster("First load, against the target loading a local file", 0.9, ours, floor)
 	}

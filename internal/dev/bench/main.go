@@ -17,11 +17,12 @@ var (
 	rows   = flag.Int("rows", 3_000_000, "rows in the table; the changes scale with it")
 	tables = flag.Int("tables", 2000, "small tables in the larger case")
 	rounds = flag.Int("rounds", 3, "rounds of each measurement")
-	only   = flag.String("only", "", "run the groups that match this `regexp`: load, catchup, scan, writers, worker, modes, tables, scope, bundles")
+	only   = flag.String("only", "", "run the groups that match this `regexp`: load, catchup, scan, writers, worker, modes, tables, scope, bundles, shapes/<name>")
 )
 
 // Durability stays on. The rest is a small production server's, and the same for the peers.
-var settings = []string{"shared_buffers = 2GB", "min_wal_size = 4GB", "max_wal_size = 16GB", "checkpoint_timeout = 1h", "autovacuum = off"}
+var settings = []string{"shared_buffers = 2GB", "min_wal_size = 4GB", "max_wal_size = 16GB", "checkpoint_timeout = 1h", "autovacuum = off",
+	"wal_retrieve_retry_interval = 100ms"}
 
 type bench struct {
 	*rig.Program
@@ -48,14 +49,17 @@ func main() {
 			name string
 			run  func()
 		}{{"load", b.firstLoad}, {"catchup", b.catchUp}, {"scan", b.scans}, {"writers", b.writers}, {"worker", b.worker}, {"modes", b.modes}, {"tables", b.manyTables}, {"scope", b.scope}, {"bundles", b.bundles}} {
-			if regexp.MustCompile(*only).MatchString(group.name) {
+			if chosen(group.name) {
 				group.run()
 			}
 		}
+		b.shapes()
 		b.print()
 		return 0
 	})
 }
+
+func chosen(group string) bool { return regexp.MustCompile(*only).MatchString(group) }
 
 func (b *bench) server(settings []string) *pgtest.Server {
 	server, err := pgtest.Start(pgtest.Options{Settings: settings})

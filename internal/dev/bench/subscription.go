@@ -4,20 +4,24 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"terraform-provider-replication/internal/pgtest"
 )
 
-// subscription is the peer: built-in logical replication of table t.
-type subscription struct{ source, target *pgtest.DB }
+// subscription is the peer: built-in logical replication.
+type subscription struct {
+	source, target *pgtest.DB
+	shape          shape
+}
 
 // subscribe returns a subscription that is not yet running.
-func (b *bench) subscribe(source *pgtest.DB, binary bool) subscription {
-	s := subscription{source, b.Target.Database(b)}
-	source.Exec("create publication " + s.target.Name + " for table t")
-	s.target.Exec(createTable)
-	s.target.Exec(fmt.Sprintf("create subscription %s connection '%s' publication %[1]s with (enabled = false, binary = %[3]t)", s.target.Name, source.URL(), binary))
+func (b *bench) subscribe(source *pgtest.DB, of shape, binary bool) subscription {
+	s := subscription{source, b.Target.Database(b), of}
+	source.Exec("create publication " + s.target.Name + " for table " + strings.Join(of.tables(), ", "))
+	s.target.Exec(of.create)
+	s.target.Exec(fmt.Sprintf("create subscription %s connection '%s' publication %[1]s with (enabled = false, binary = %[3]t)", s.target.Name, b.reach(source, of), binary))
 	return s
 }
 
@@ -29,6 +33,9 @@ func (b *bench) runUntil(s subscription, done string) time.Duration {
 	s.target.Await(workers, "t")
 	started := time.Now()
 	for s.target.Text(done) != "t" {
+		if time.Since(started) > 10*time.Minute {
+			b.Fatalf("the subscription is stuck:\n%s", b.Target.Log())
+		}
 		time.Sleep(20 * time.Millisecond)
 	}
 	took := time.Since(started)
@@ -43,8 +50,7 @@ func (b *bench) load(s subscription) time.Duration {
 
 // drain times the subscription until the source's last commit has arrived.
 func (b *bench) drain(s subscription) time.Duration {
-	mark := s.source.Text("update t set account = account + 1 where id = 1 returning account")
-	return b.runUntil(s, "select account = "+mark+" from t where id = 1")
+	return b.runUntil(s, s.shape.mark(s.source))
 }
 
 func (b *bench) unsubscribe(s subscription, checksum string) {

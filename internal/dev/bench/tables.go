@@ -4,26 +4,35 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+
+	"terraform-provider-replication/internal/pgtest"
 )
 
 // manyTables times Terraform on small tables, as a resource each and as one schema.
 func (b *bench) manyTables() {
 	for _, whole := range []bool{false, true} {
 		kind := map[bool]string{false: "`replication_table`", true: "one `replication_schema`"}[whole]
-		var applied, planned float64
+		var few [4]float64
 		for range *rounds {
-			applied, planned = b.applyAndPlan(200, whole)
-			b.record("Apply of 200 tables, "+kind, " s", goal{atMost: 20}, applied)
-			b.record("Empty plan of 200 tables, "+kind, " s", goal{atMost: 3}, planned)
+			few = b.lifeCycle(200, whole)
+			for i, step := range steps {
+				b.record(step+" of 200 tables, "+kind, " s", goal{atMost: []float64{20, 3, 0, 0}[i]}, few[i])
+			}
 		}
-		apply, plan := b.applyAndPlan(*tables, whole)
-		limit := goal{atMost: 1.2 * float64(*tables) / 200}
-		b.record(fmt.Sprintf("Apply of %d tables, against 200, %s", *tables, kind), "x", limit, apply/applied)
-		b.record(fmt.Sprintf("Empty plan of %d tables, against 200, %s", *tables, kind), "x", limit, plan/planned)
+		if *tables <= 200 {
+			continue
+		}
+		for i, seconds := range b.lifeCycle(*tables, whole) {
+			b.record(fmt.Sprintf("%s of %d tables, against 200, %s", steps[i], *tables, kind), "x", goal{atMost: 1.2 * float64(*tables) / 200}, seconds/few[i])
+		}
 	}
 }
 
-func (b *bench) applyAndPlan(n int, whole bool) (apply, plan float64) {
+var steps = [4]string{"Apply", "Empty plan", "Import", "Destroy"}
+
+func (b *bench) lifeCycle(n int, whole bool) (seconds [4]float64) {
 	source := b.Source.Database(b)
 	blocks := smallTables(source, n)
 	if whole {
@@ -33,11 +42,19 @@ func (b *bench) applyAndPlan(n int, whole bool) (apply, plan float64) {
 	if whole {
 		r.Write("schema.tf", "resource \"replication_schema\" \"s\" {\npolicy = replication_policy.p.id\nsource_schema = \"public\"\n}")
 	}
-	apply = b.timed(func() { r.Apply() }).Seconds()
-	plan = b.timed(func() { r.Must("terraform", "plan", "-detailed-exitcode") }).Seconds()
+	seconds[0] = b.timed(func() { r.Apply() }).Seconds()
+	seconds[1] = b.timed(func() { r.Must("terraform", "plan", "-detailed-exitcode") }).Seconds()
 	r.target.WantEqual(source, "t0", fmt.Sprint("t", n-1))
-	destroy := b.timed(r.Destroy).Seconds()
-	fmt.Printf("  %d tables: apply %.1fs, plan %.1fs, destroy %.1fs\n", n, apply, plan, destroy)
+	const block = "import {\nto = replication_%s\nid = \"target/bench%s\"\n}\n"
+	imports := fmt.Sprintf(block, "policy.p", "") + numbered(len(blocks), fmt.Sprintf(block, "table.t%[1]d", "/public.t%[1]d"))
+	if whole {
+		imports += fmt.Sprintf(block, "schema.s", "/public")
+	}
+	r.Write("imports.tf", imports)
+	pgtest.Must(b, os.Remove(filepath.Join(r.Dir, "terraform.tfstate")))
+	seconds[2] = b.timed(func() { r.Apply() }).Seconds()
+	seconds[3] = b.timed(r.Destroy).Seconds()
+	fmt.Printf("  %d tables: %s take %.1f seconds\n", n, steps, seconds)
 	b.drop(source, r.target)
-	return apply, plan
+	return seconds
 }

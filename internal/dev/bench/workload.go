@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	"terraform-provider-replication/internal/pgtest"
 )
@@ -19,16 +20,50 @@ const fillTable = `insert into t
 
 const change = "update t set amount = amount + 1, changed = now()"
 
+// shape is a table t that has a column account.
+type shape struct {
+	name, create string
+	// fill takes the number of rows, which is the usual one over share. row is a condition for row number k.
+	fill  string
+	share int
+	row   string
+	// change is an update without its condition. attributes are ours for the table.
+	change, attributes string
+	// delay is that of the link to the source. siblings counts further tables t0, t1 and so on.
+	delay    time.Duration
+	siblings int
+}
+
+var usual = shape{create: createTable, fill: fillTable, share: 1, row: "id = k", change: change}
+
+func (s shape) rows() int { return max(*rows/s.share, 10) }
+
+func (s shape) tables() []string {
+	tables := []string{"t"}
+	for i := range s.siblings {
+		tables = append(tables, fmt.Sprint("t", i))
+	}
+	return tables
+}
+
+// mark commits a last change, and returns a query for whether a target has it.
+func (s shape) mark(source *pgtest.DB) string {
+	first := " (select 1::int8 as k) k where " + s.row
+	return "select account = " + source.Text("update t set account = account + 1 from"+first+" returning account") + " from t," + first
+}
+
+func oneRowUpdates(db *pgtest.DB, n, keys int) { usual.oneRowUpdates(db, n, keys) }
+
 // oneRowUpdates commits n updates, each of a random row among keys spread evenly over the table.
-func oneRowUpdates(db *pgtest.DB, n, keys int) {
+func (s shape) oneRowUpdates(db *pgtest.DB, n, keys int) {
 	db.Exec("set synchronous_commit = off")
 	db.Exec(fmt.Sprintf(`do $$ declare k bigint; begin
 		for i in 1..%d loop
 			k := 1 + floor(random() * %d) * %d;
-			%s where id = k;
+			%s where %s;
 			commit;
 		end loop;
-	end $$`, n, keys, *rows/keys, change))
+	end $$`, n, keys, s.rows()/keys, s.change, s.row))
 	db.Exec("reset synchronous_commit")
 }
 
