@@ -70,7 +70,8 @@ func TestPgBouncerInTransactionModeIsRefused(t *testing.T) {
 		t.Cleanup(func() { <-done })
 		go func() {
 			defer close(done)
-			for others.Err() == nil && other.Try("select pg_sleep(0.001)") == nil {
+			for others.Err() == nil {
+				_ = other.Try("select pg_sleep(0.001)")
 			}
 		}()
 	}

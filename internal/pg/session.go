@@ -40,12 +40,10 @@ func (db *database) startSession(ctx context.Context, conn *pgx.Conn) error {
 			return err
 		}
 	}
-	if err := conn.PgConn().Exec(ctx, sessionSQL).Close(); err != nil {
-		return err
-	}
-	err = conn.QueryRow(ctx, `select coalesce(backend_start, now()), case when pg_is_in_recovery() then pg_postmaster_start_time() end, backend_start is not null
-		from pg_stat_get_activity(pg_backend_pid())`, pgx.QueryExecModeExec).Scan(&b.started, &b.standby, &b.visible)
+	results, err = conn.PgConn().Exec(ctx, sessionSQL+`; select backend_start, case when pg_is_in_recovery() then pg_postmaster_start_time() end
+		from pg_stat_get_activity(pg_backend_pid())`).ReadAll()
 	if err == nil {
+		b.started, b.standby = string(results[1].Rows[0][0]), string(results[1].Rows[0][1])
 		db.watchdog.watch(conn, b)
 	}
 	return err

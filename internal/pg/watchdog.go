@@ -37,12 +37,11 @@ type watchdog struct {
 
 // backend names a server process.
 type backend struct {
-	pid     int32
-	started time.Time
+	pid int32
+	// started is empty where the session has switched to a role that may not see what it does.
+	started string
 	// standby is when its server started, if that is a standby. One address may lead to several of those.
-	standby *time.Time
-	// visible is false where the session has switched to a role that may not see what it does.
-	visible bool
+	standby string
 }
 
 // line is the traffic of one connection.
@@ -183,13 +182,13 @@ func (w *watchdog) connect(ctx context.Context) (*pgx.Conn, error) {
 	return pgx.ConnectConfig(ctx, config)
 }
 
-const backendSQL = "from pg_catalog.pg_stat_activity where pid = $1::int4 and backend_start = $2::timestamptz"
+const backendSQL = "from pg_catalog.pg_stat_activity where pid = $1::int4 and backend_start = nullif($2, '')::timestamptz"
 
 // idle reports whether the backend is known to be gone, or to be waiting for us.
 func (b backend) idle(ctx context.Context, conn *pgx.Conn) (idle bool) {
 	err := conn.QueryRow(ctx, fmt.Sprintf(`select coalesce((select wait_event_type is not distinct from 'Client' %s),
-		$3::timestamptz = pg_catalog.pg_postmaster_start_time(), true)`, backendSQL), b.pid, b.started, b.standby).Scan(&idle)
-	return err == nil && idle && b.visible
+		nullif($3, '')::timestamptz = pg_catalog.pg_postmaster_start_time(), true)`, backendSQL), b.pid, b.started, b.standby).Scan(&idle)
+	return err == nil && idle && b.started != ""
 }
 
 // end reports whether the server has had its say.
