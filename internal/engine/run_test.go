@@ -190,3 +190,18 @@ func TestTheConnectionCapHolds(t *testing.T) {
 	pgtest.Must(t, group.Wait())
 	w.converge("t0", "t11")
 }
+
+func TestAnUnchangedLargeValueIsNotStoredAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	const large = "(select string_agg(md5(random()::text), '') from generate_series(1, 1000))"
+	w.source.Exec("create table t (id int primary key, n int, body text, doc json); insert into t select 1, 0, " + large + ", to_json(" + large + ")")
+	w.create(table("t", spec.Trigger))
+	values := "select distinct chunk_id from " + w.target.Text("select reltoastrelid::regclass from pg_class where oid = 't'::regclass") + " order by 1"
+	stored := w.target.Text(values)
+	w.source.Exec("update t set n = 1")
+	w.converge("t")
+	w.target.Want(values, stored)
+	w.source.Exec("update t set body = body || '!', doc = null")
+	w.converge("t")
+}

@@ -77,11 +77,22 @@ func differ(fields []schema.Field) string {
 // update is empty if it would set nothing. It leaves out the columns that refuse an update.
 func (w *Writer) update(fields []schema.Field, where string, more ...string) string {
 	fields = slices.DeleteFunc(slices.Clone(fields), func(f schema.Field) bool { return f.Target.AlwaysIdentity })
-	assignments := append(schema.Each(fields, func(f schema.Field) string { return f.TargetName() + " = " + given(f) }), more...)
+	assignments := append(schema.Each(fields, w.assign), more...)
 	if len(assignments) == 0 {
 		return ""
 	}
 	return fmt.Sprintf("update %s t set %s from %s where %s", w.m.Target.From(), list(assignments), incoming(w.m.Fields), where)
+}
+
+// Rows of about this size have values that the server compresses and stores apart.
+const largeRow = 2000
+
+// assign hands an unchanged large value back as it is stored, which spares compressing, writing and logging it again.
+func (w *Writer) assign(f schema.Field) string {
+	if !w.large {
+		return f.TargetName() + " = " + given(f)
+	}
+	return fmt.Sprintf("%s = case when pg_column_size(%s) > %d and not %s then %s else %[2]s end", f.TargetName(), given(f), largeRow/2, differ([]schema.Field{f}), f.Stored())
 }
 
 func (w *Writer) insertInto(columns []string) string {

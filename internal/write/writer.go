@@ -31,6 +31,8 @@ type Writer struct {
 	m       *schema.Mapping
 	parking *parking
 	log     changeLog
+	// large describes the rows of the batch in hand.
+	large bool
 	// sequences is nil until they are looked up.
 	sequences []sequence
 }
@@ -86,6 +88,7 @@ func (w *Writer) write(ctx context.Context, b *batch.Batch) (err error) {
 	if err := w.noteGap(ctx); err != nil {
 		return err
 	}
+	w.large = b.Rows.Bytes() > largeRow*b.Rows.Len()
 	mode := w.mode()
 	if w.Fresh {
 		mode.changes, mode.vacate, mode.absent = nil, "", "true"

@@ -32,7 +32,8 @@ func (b *bench) catchUp() {
 			w.write(triggered)
 			byTrigger := b.sync(trigger, "`trigger` catch-up")
 
-			if bucardo != nil {
+			// It takes many times as long as the rest, so one round must do.
+			if bucardo != nil && round == 0 {
 				w.write(bucardo.source)
 				b.faster("Catch-up, "+w.name+", `trigger` against Bucardo", 2, byTrigger, b.timed(bucardo.kick))
 			}
