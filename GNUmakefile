@@ -27,7 +27,7 @@ test-matrix:
 
 fuzz:
 	for each in pg/FuzzName spec/FuzzParameters spec/FuzzSchedule capture/FuzzDecoder bundle/FuzzReader; do \
-	  go test -run '^$$' -fuzz $${each#*/} -fuzztime $${FUZZTIME:-1m} ./internal/$${each%/*} || exit; \
+	  go test -run '^$$' -fuzz $${each#*/} -fuzztime $${FUZZTIME:-1m} -fuzzminimizetime 100x ./internal/$${each%/*} || exit; \
 	done
 
 bench:
