@@ -96,6 +96,16 @@ func destroyed(diags *diag.Diagnostics, what string, err error) {
 	failed(diags, "Cannot destroy "+pg.Printable(what), err)
 }
 
+// planModels reads a request that is no destroy. state is the zero value unless the resource exists.
+func planModels[M tableModel | schemaModel](ctx context.Context, req resource.ModifyPlanRequest, diags *diag.Diagnostics) (config, plan, state M, exists bool) {
+	diags.Append(req.Config.Get(ctx, &config)...)
+	diags.Append(req.Plan.Get(ctx, &plan)...)
+	if exists = !req.State.Raw.IsNull(); exists {
+		diags.Append(req.State.Get(ctx, &state)...)
+	}
+	return config, plan, state, exists
+}
+
 // A plan must not wait long for a table that DDL holds.
 const previewPatience = 15 * time.Second
 

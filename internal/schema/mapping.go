@@ -180,6 +180,9 @@ func (f Field) Read() string { return cmp.Or(f.expression, f.Sent("s."+f.SourceN
 // Stored is the target's column of alias t.
 func (f Field) Stored() string { return "t." + f.TargetName() }
 
+// Given spells the value in incoming row s.
+func (f Field) Given() string { return "s." + f.TargetName() }
+
 // Held is Stored in the wire type. It is what Read gives for an equal row.
 func (f Field) Held() string { return f.Stored() + "::" + f.Wire.SQL }
 

@@ -113,10 +113,8 @@ func (r *Return) arrays(edits []*edit, fields []schema.Field) *pg.Arrays {
 	return rows
 }
 
-func given(f schema.Field) string { return "s." + f.TargetName() }
-
 func (r *Return) sameKey(alias string) string {
-	return strings.Join(schema.Each(r.m.KeyFields(), func(f schema.Field) string { return r.m.Target.Equal(f.Target, alias+"."+f.TargetName(), given(f)) }), " and ")
+	return strings.Join(schema.Each(r.m.KeyFields(), func(f schema.Field) string { return r.m.Target.Equal(f.Target, alias+"."+f.TargetName(), f.Given()) }), " and ")
 }
 
 // state is what the source has for an edit's key.
@@ -132,7 +130,7 @@ func (r *Return) look(ctx context.Context, conn *pg.Conn, edits []*edit) ([]stat
 	query := fmt.Sprintf(`select /* replication */ s.%s, coalesce(t.hash, 0), exists (select from %s b where %s offset 0),
 			coalesce((select target_hash from replication.rewrites where consumer = %s and key = %s and source_hash = t.hash), t.hash, 0)
 		from %s left join lateral (select %s as hash from %s t where %s for no key update) t on true`,
-		write.Number, r.shape.Source.From(), r.sameKey("b"), pg.Literal(r.Table.Consumer()), schema.KeyText(key, given),
+		write.Number, r.shape.Source.From(), r.sameKey("b"), pg.Literal(r.Table.Consumer()), schema.KeyText(key, schema.Field.Given),
 		write.Numbered(key), write.StoredHash(r.m), r.m.Target.From(), r.sameKey("t"))
 	err := conn.Each(ctx, query, r.arrays(edits, key).Params(), func(row [][]byte) error {
 		states[pg.Int64(row[0])] = state{hash: pg.Int64(row[1]), belongs: row[2][0] == 1, former: pg.Int64(row[3])}
@@ -190,7 +188,7 @@ func (r *Return) save(ctx context.Context, conn *pg.Conn, policy spec.PolicyID, 
 		from (%[9]s) wire, lateral (select %[10]s) s cross join lateral (select %[11]s) k (key) left join lateral (select to_jsonb(t.*) from %[12]s t where %[13]s) t (row) on true
 		on conflict do nothing`,
 		pg.Literal(policy.String()), pg.Literal(r.m.Target.Name.String()), columns, columns+1, columns+2, strings.Join(named, ", "), pg.Literal(r.Table.Consumer()), columns+3,
-		pg.Unnest(append(wires, pg.Text, pg.Text, pg.Int8, pg.Int8)), strings.Join(typed, ", "), schema.KeyText(r.m.KeyFields(), given), r.m.Target.From(), r.sameKey("t")),
+		pg.Unnest(append(wires, pg.Text, pg.Text, pg.Int8, pg.Int8)), strings.Join(typed, ", "), schema.KeyText(r.m.KeyFields(), schema.Field.Given), r.m.Target.From(), r.sameKey("t")),
 		append(r.arrays(edits, r.m.Fields).Params(), notes.Params()...)).Close()
 	return err
 }
@@ -208,7 +206,7 @@ func (r *Return) noteRewrites(ctx context.Context, conn *pg.Conn, edits []*edit,
 		same as (delete from replication.rewrites r using s where r.consumer = %s and r.key = s.key and s.target_hash = s.source_hash)
 		insert into replication.rewrites select %[6]s, * from s where target_hash <> source_hash
 		on conflict (consumer, key) do update set target_hash = excluded.target_hash, source_hash = excluded.source_hash`,
-		schema.KeyText(key, given), write.Numbered(key), len(key)+1, len(key)+2, write.Number, pg.Literal(r.Table.Consumer())),
+		schema.KeyText(key, schema.Field.Given), write.Numbered(key), len(key)+1, len(key)+2, write.Number, pg.Literal(r.Table.Consumer())),
 		append(r.arrays(edits, key).Params(), hashes.Params()...)).Close()
 	return err
 }
@@ -218,14 +216,14 @@ func (r *Return) Shadow(ctx context.Context, conn *pg.Conn, shadow *schema.Mappi
 	key := r.m.KeyFields()
 	values := make([]string, len(key))
 	for i, f := range key {
-		values[i] = given(f) + "::" + shadow.Fields[i].Target.Type
+		values[i] = f.Given() + "::" + shadow.Fields[i].Target.Type
 	}
 	hashes := pg.NewArrays(pg.Int8)
 	for _, e := range r.edits {
 		hashes.Add(pg.Int8Value(e.hash))
 	}
-	added := fmt.Sprintf("select %s from s where hash <> 0 and not exists (select from %s t where (%s) = (%s))", schema.KeyText(shadow.KeyFields(), given),
-		shadow.Target.Name.SQL(), shadow.TargetKey().SQL(), strings.Join(schema.Each(shadow.KeyFields(), given), ", "))
+	added := fmt.Sprintf("select %s from s where hash <> 0 and not exists (select from %s t where (%s) = (%s))", schema.KeyText(shadow.KeyFields(), schema.Field.Given),
+		shadow.Target.Name.SQL(), shadow.TargetKey().SQL(), strings.Join(schema.Each(shadow.KeyFields(), schema.Field.Given), ", "))
 	_, err := conn.Stream(ctx, fmt.Sprintf(`with s (%s, hash) as (select %s, h.hash from %s join unnest($%d::int8[]) with ordinality h (hash, n) on h.n = s.%s + 1),
 		gone as (delete from %s where (%[1]s) in (select %[1]s from s where hash = 0)),
 		added as (%[7]s)

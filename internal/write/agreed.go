@@ -21,12 +21,12 @@ func (w *Writer) spareEdits(ctx context.Context, b *batch.Batch) (*batch.Batch, 
 		return nil, err
 	}
 	var ignored int64
-	relation, key := w.m.Target.OID, schema.KeyText(w.m.KeyFields(), given)
+	relation, key := w.m.Target.OID, schema.KeyText(w.m.KeyFields(), schema.Field.Given)
 	err = w.exec(ctx, &ignored, fmt.Sprintf("delete from replication.agreed where relation = %d::regclass and key in (select %s from %s)", relation, key, incoming(w.m.KeyFields())), gone)
 	if err != nil {
 		return nil, err
 	}
-	hash := schema.RowHash(w.m.Fields, func(f schema.Field) string { return given(f) + "::" + f.OwnWire().SQL })
+	hash := schema.RowHash(w.m.Fields, func(f schema.Field) string { return f.Given() + "::" + f.OwnWire().SQL })
 	err = w.exec(ctx, &ignored, fmt.Sprintf(`insert into replication.agreed as a (relation, key, hash) select %d::regclass, %s, %s from %s
 		on conflict (relation, key) do update set hash = excluded.hash, stale = false where a.stale or a.hash <> excluded.hash`, relation, key, hash, incoming(w.m.Fields)), rows)
 	return &batch.Batch{Rows: rows, Gone: gone, Surplus: b.Surplus}, err
@@ -42,7 +42,7 @@ func (w *Writer) unedited(ctx context.Context, rows *pg.Arrays) (*pg.Arrays, err
 		marked as (
 			insert into replication.agreed (relation, key, hash, stale) select distinct %[4]d::regclass, key, 0, true from spared where sent is not true
 			on conflict (relation, key) do update set stale = true)
-		select n from spared`, Number, Numbered(key), schema.KeyText(key, given), w.m.Target.OID, StoredHash(w.m), w.m.Target.From(), w.sameKey(w.m.Target.Identical)),
+		select n from spared`, Number, Numbered(key), schema.KeyText(key, schema.Field.Given), w.m.Target.OID, StoredHash(w.m), w.m.Target.From(), w.sameKey(w.m.Target.Identical)),
 		rows.Columns(0, len(key)))
 	if err != nil || len(spared) == 0 {
 		return rows, err

@@ -27,12 +27,10 @@ func incoming(fields []schema.Field) string {
 	return fmt.Sprintf("(select %s from (%s) wire) s", list(columns), pg.Unnest(schema.Wires(fields)))
 }
 
-func given(f schema.Field) string { return "s." + f.TargetName() }
-
 func list(items []string) string { return strings.Join(items, ", ") }
 
 func (w *Writer) sameKey(equal func(column schema.Column, left, right string) string) string {
-	return strings.Join(schema.Each(w.m.KeyFields(), func(f schema.Field) string { return equal(f.Target, f.Stored(), given(f)) }), " and ")
+	return strings.Join(schema.Each(w.m.KeyFields(), func(f schema.Field) string { return equal(f.Target, f.Stored(), f.Given()) }), " and ")
 }
 
 // current matches an incoming row to its current row on the target.
@@ -65,12 +63,12 @@ func differ(fields []schema.Field) string {
 	var inexact []schema.Field
 	for _, f := range fields {
 		if f.Target.Exact() {
-			terms = append(terms, f.Stored()+" is distinct from "+given(f))
+			terms = append(terms, f.Stored()+" is distinct from "+f.Given())
 		} else {
 			inexact = append(inexact, f)
 		}
 	}
-	terms = append(terms, fmt.Sprintf("not record_image_eq(row(%s), row(%s))", list(schema.Each(inexact, schema.Field.Stored)), list(schema.Each(inexact, given))))
+	terms = append(terms, fmt.Sprintf("not record_image_eq(row(%s), row(%s))", list(schema.Each(inexact, schema.Field.Stored)), list(schema.Each(inexact, schema.Field.Given))))
 	return "(" + strings.Join(terms, " or ") + ")"
 }
 
@@ -90,9 +88,9 @@ const largeRow = 2000
 // assign hands an unchanged large value back as it is stored, which spares compressing, writing and logging it again.
 func (w *Writer) assign(f schema.Field) string {
 	if !w.large {
-		return f.TargetName() + " = " + given(f)
+		return f.TargetName() + " = " + f.Given()
 	}
-	return fmt.Sprintf("%s = case when pg_column_size(%s) > %d and not %s then %s else %[2]s end", f.TargetName(), given(f), largeRow/2, differ([]schema.Field{f}), f.Stored())
+	return fmt.Sprintf("%s = case when pg_column_size(%s) > %d and not %s then %s else %[2]s end", f.TargetName(), f.Given(), largeRow/2, differ([]schema.Field{f}), f.Stored())
 }
 
 func (w *Writer) insertInto(columns []string) string {
@@ -102,7 +100,7 @@ func (w *Writer) insertInto(columns []string) string {
 // insert adds the rows s of from that meet where.
 func (w *Writer) insert(op schema.Operation, from, where string) string {
 	columns, marks := w.m.Stamped(w.stampFor(op), op)
-	return fmt.Sprintf("%s select %s from %s where %s", w.insertInto(columns), list(append(schema.Each(w.m.Fields, given), marks...)), from, where)
+	return fmt.Sprintf("%s select %s from %s where %s", w.insertInto(columns), list(append(schema.Each(w.m.Fields, schema.Field.Given), marks...)), from, where)
 }
 
 // fillSQL gives current rows the values of columns that are new or newly masked. That is no change of the

@@ -26,8 +26,8 @@ func MarkStrangers(m *schema.Mapping, keys string) string {
 func (w *Writer) SplitDeparted(ctx context.Context, keys *pg.Arrays) (leaving, left, strangers *pg.Arrays, err error) {
 	key := w.m.KeyFields()
 	leaving, left, strangers = pg.NewArrays(schema.Wires(key)...), pg.NewArrays(schema.Wires(key)...), pg.NewArrays(schema.Wires(key)...)
-	wire := schema.Each(key, func(f schema.Field) string { return given(f) + "::" + f.Wire.SQL })
-	err = w.conn.Each(ctx, fmt.Sprintf("select %s, %s from %s", stranger(w.m, given), list(wire), incoming(key)), keys.Params(), func(row [][]byte) error {
+	wire := schema.Each(key, func(f schema.Field) string { return f.Given() + "::" + f.Wire.SQL })
+	err = w.conn.Each(ctx, fmt.Sprintf("select %s, %s from %s", stranger(w.m, schema.Field.Given), list(wire), incoming(key)), keys.Params(), func(row [][]byte) error {
 		switch {
 		case row[0] == nil:
 			leaving.Add(row[1:]...)
@@ -61,7 +61,7 @@ func (w *Writer) ReturnOthers(ctx context.Context, keys *pg.Arrays) error {
 
 func (w *Writer) mark(ctx context.Context, format string, rows *pg.Arrays) error {
 	var marked int64
-	return w.explain(w.exec(ctx, &marked, fmt.Sprintf(format, w.m.Target.OID, schema.KeyText(w.m.KeyFields(), given), incoming(w.m.KeyFields())), rows.Columns(0, len(w.m.Key))))
+	return w.explain(w.exec(ctx, &marked, fmt.Sprintf(format, w.m.Target.OID, schema.KeyText(w.m.KeyFields(), schema.Field.Given), incoming(w.m.KeyFields())), rows.Columns(0, len(w.m.Key))))
 }
 
 // Evict removes the departed rows t that fail a condition, and reports whether there were any.

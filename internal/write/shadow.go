@@ -31,7 +31,7 @@ func (w *Writer) shadow(ctx context.Context, b *batch.Batch) (err error) {
 		}
 		w.Updated += int64(len(news))
 	}
-	insert := fmt.Sprintf("insert into %s select %s from", w.m.Target.Name.SQL(), list(schema.Each(stored, given)))
+	insert := fmt.Sprintf("insert into %s select %s from", w.m.Target.Name.SQL(), list(schema.Each(stored, schema.Field.Given)))
 	if out.Rows = b.Rows.Columns(len(stored), len(w.m.Fields)); w.Fresh {
 		err = w.exec(ctx, &w.Inserted, insert+" "+incoming(stored), hashes)
 	} else if len(news) < hashes.Len() {

@@ -30,7 +30,7 @@ func (w *Writer) Keep(ctx context.Context, rows *pg.Arrays) error {
 	}
 	var ignored int64
 	key := w.m.KeyFields()
-	return w.explain(w.exec(ctx, &ignored, fmt.Sprintf("insert into %s select %s from %s", seen, schema.KeyText(key, given), incoming(key)), rows.Columns(0, len(key))))
+	return w.explain(w.exec(ctx, &ignored, fmt.Sprintf("insert into %s select %s from %s", seen, schema.KeyText(key, schema.Field.Given), incoming(key)), rows.Columns(0, len(key))))
 }
 
 // EndWhole removes the current rows that were not kept.
