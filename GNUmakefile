@@ -16,8 +16,9 @@ install:
 demo:
 	$(call with,postgres terraform) go run ./internal/dev/demo
 
+# The cache cannot see that the command-line tests build the binary.
 test:
-	$(call with,postgres terraform) go test -timeout 20m $(ARGS) ./...
+	$(call with,postgres terraform) go test -count 1 -timeout 20m $(ARGS) ./...
 
 soak:
 	$(call with,postgres terraform) TEST_FAULTS=$${TEST_FAULTS:-1000} go test -timeout 3h -count 1 -v -run TestSoak ./internal/cli
