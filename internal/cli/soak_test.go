@@ -78,6 +78,8 @@ func TestSoak(t *testing.T) {
 	t.Logf("seed %d: %d faults, %d transactions, nothing lost: %v", pgtest.Seed(), faults, s.app.committed.Load(), counts)
 	s.app.stop()
 	s.Destroy()
+	// A running worker closes its stream, and so its temporary slot, once it sees that the policy has gone.
+	s.source.Await("select count(*) from pg_replication_slots where temporary", "0")
 	s.source.WantNothingOfOurs()
 }
 
