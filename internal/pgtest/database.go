@@ -148,7 +148,7 @@ func (db *DB) Checksum(table string) string {
 }
 
 func checksumSQL(table string) string {
-	return "select count(*), sum(('x' || left(md5(whole_row::text), 15))::bit(60)::int8) from (select * from " + table + ") whole_row"
+	return "select count(*), sum(hashtextextended(whole_row::text collate \"C\", 0)) from (select * from " + table + ") whole_row"
 }
 
 // WantChecksum fails unless Checksum is want.

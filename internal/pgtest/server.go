@@ -162,6 +162,15 @@ func (s *Server) data() string { return filepath.Join(s.dir, "data") }
 // Dir is a directory that the server may write.
 func (s *Server) Dir() string { return s.dir }
 
+// PID is the id of its first process.
+func (s *Server) PID() (pid int, err error) {
+	text, err := os.ReadFile(filepath.Join(s.data(), "postmaster.pid"))
+	if err == nil {
+		_, err = fmt.Sscan(string(text), &pid)
+	}
+	return pid, err
+}
+
 // Tool is the path of one of the server's programs, such as psql.
 func (s *Server) Tool(name string) string { return filepath.Join(s.bin, name) }
 

@@ -23,9 +23,7 @@ func (b *bench) bucardo() *bucardo {
 		return nil
 	}
 	peer := &bucardo{source: b.source()}
-	r := b.replica(peer.source, `method = "full_table"`)
-	r.Apply()
-	r.Destroy()
+	r := b.plainCopy(peer.source)
 	peer.target = r.target
 	admin.Exec("create role bucardo superuser login password '" + pgtest.Password + "'")
 	admin.Exec("create database bucardo owner bucardo")

@@ -3,10 +3,8 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"terraform-provider-replication/internal/dev/rig"
 	"terraform-provider-replication/internal/pgtest"
@@ -22,14 +20,13 @@ func (b *bench) bundles() {
 		return float64(info.Size())
 	}
 	for round := range *rounds {
-		var ours, dumped time.Duration
+		var ours, dumped cost
 		var ourSize, dumpSize float64
 		inTurn(round, func() {
 			r := b.replicas(source, "manual")
 			r.Configure("bench", "schedule = \"manual\"\ndirectory = \"out\"", `source_table = "t"`)
 			exported := b.timed(func() { b.memory("export", r.Apply()) })
-			ours = exported + b.timed(func() { b.memory("import", r.Must(rig.Name, "bundle", "import", "out", "--database", "target")) })
-			fmt.Printf("  Export %.2fs, import %.2fs\n", exported.Seconds(), (ours - exported).Seconds())
+			ours = exported.plus(b.timed(func() { b.memory("import", r.Must(rig.Name, "bundle", "import", "out", "--database", "target")) }))
 			ourSize = size(filepath.Join(r.Dir, "out", "*"))
 			r.target.WantChecksum("t", want)
 			b.retire(r)

@@ -3,7 +3,7 @@
 package main
 
 import (
-	"time"
+	"fmt"
 
 	"terraform-provider-replication/internal/dev/rig"
 	"terraform-provider-replication/internal/pgtest"
@@ -18,7 +18,7 @@ func (b *bench) catchUp() {
 	b.load(peer)
 	text := b.subscribe(logged, usual, false)
 	b.load(text)
-	bucardo := b.bucardo()
+	bucardo, local := b.bucardo(), b.plainCopy(logged).target
 	for round := range *rounds {
 		for _, w := range []struct {
 			name         string
@@ -29,8 +29,10 @@ func (b *bench) catchUp() {
 			{"hot", func(db *pgtest.DB) { oneRowUpdates(db, *rows/10, *rows/300) }, 20, 5},
 			{"bulk", func(db *pgtest.DB) { bulkUpdate(db, *rows/6, round) }, 2, 2},
 		} {
+			began := triggered.Text("select now()")
 			w.write(triggered)
 			byTrigger := b.sync(trigger, "`trigger` catch-up")
+			b.faster("Catch-up, "+w.name+", `trigger` against the target's own update", 0, byTrigger, b.repeat(triggered, local, began))
 
 			// It takes many times as long as the rest, so one round must do.
 			if bucardo != nil && round == 0 {
@@ -39,15 +41,12 @@ func (b *bench) catchUp() {
 			}
 
 			// The slots get past the WAL that is not theirs.
-			b.drain(peer)
-			b.drain(text)
-			b.settle()
-			b.drain(peer)
-			b.drain(text)
-			b.sync(cdc, "")
-			b.sync(cdc, "")
+			for range 2 {
+				b.sync(cdc, "")
+				logged.Exec(fmt.Sprintf("select pg_replication_slot_advance(name, pg_current_wal_lsn()) from unnest('{%s,%s}'::name[]) name", peer.target.Name, text.target.Name))
+			}
 			w.write(logged)
-			var byCDC, subscribed time.Duration
+			var byCDC, subscribed cost
 			inTurn(round, func() { byCDC = b.sync(cdc, "`cdc` catch-up") }, func() { subscribed = b.drain(peer) })
 			b.faster("Catch-up, "+w.name+", `trigger`", w.trigger, byTrigger, subscribed)
 			b.faster("Catch-up, "+w.name+", `cdc`", w.cdc, byCDC, subscribed)
@@ -70,11 +69,17 @@ func (b *bench) catchUp() {
 	b.unsubscribe(text, want)
 	b.retire(trigger)
 	b.retire(cdc)
-	b.drop(triggered, logged)
+	b.drop(triggered, logged, local)
+}
+
+// repeat times the floor of a catch-up: one statement on the target that updates the rows which the source has changed since a time.
+func (b *bench) repeat(source, target *pgtest.DB, since string) cost {
+	target.Exec("drop table if exists keys; create temp table keys as select unnest('" + source.Text("select array_agg(id order by id) from t where changed >= '"+since+"'") + "'::int8[])")
+	return b.timed(func() { target.Exec(change + " where id = any(array(table keys))") })
 }
 
 // sync times the sync command, and records its memory if it has a name.
-func (b *bench) sync(r replica, name string) time.Duration {
+func (b *bench) sync(r replica, name string) cost {
 	var result rig.Result
 	took := b.timed(func() { result = r.Must(rig.Name, "sync", "bench") })
 	if name != "" {

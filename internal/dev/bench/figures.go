@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"slices"
@@ -19,27 +20,38 @@ type goal struct{ atLeast, atMost float64 }
 type figure struct {
 	name, unit string
 	goal
-	values []float64
+	// chart says that it is how many times faster we were than a peer.
+	chart   bool
+	samples []sample
+}
+
+// sample is one round's value, and what our part of it cost if that was measured.
+type sample struct {
+	value float64
+	ours  cost
+}
+
+func (b *bench) add(f figure, s sample) {
+	i := slices.IndexFunc(b.figures, func(other *figure) bool { return other.name == f.name })
+	if i < 0 {
+		i, b.figures = len(b.figures), append(b.figures, &f)
+	}
+	b.figures[i].samples = append(b.figures[i].samples, s)
+	fmt.Printf("%s %s: %.3g%s %s\n", time.Now().Format(time.TimeOnly), f.name, s.value, f.unit, s.profile())
 }
 
 func (b *bench) record(name, unit string, g goal, value float64) {
-	i := slices.IndexFunc(b.figures, func(f *figure) bool { return f.name == name })
-	if i < 0 {
-		i, b.figures = len(b.figures), append(b.figures, &figure{name: name, unit: unit, goal: g})
-	}
-	b.figures[i].values = append(b.figures[i].values, value)
+	b.add(figure{name: name, unit: unit, goal: g}, sample{value: value})
 }
 
 // faster records how many times faster we were than a peer in the same round.
-func (b *bench) faster(name string, atLeast float64, ours, peer time.Duration) {
-	fmt.Printf("  %s: %.2fs against %.2fs\n", name, ours.Seconds(), peer.Seconds())
-	b.record(name, "x", goal{atLeast: atLeast}, peer.Seconds()/ours.Seconds())
+func (b *bench) faster(name string, atLeast float64, ours, peer cost) {
+	b.add(figure{name: name, unit: "x", goal: goal{atLeast: atLeast}, chart: atLeast > 0}, sample{peer.Seconds() / ours.Seconds(), ours})
 }
 
 // slower records our time as a multiple of another in the same round.
-func (b *bench) slower(name string, atMost float64, ours, other time.Duration) {
-	fmt.Printf("  %s: %.2fs against %.2fs\n", name, ours.Seconds(), other.Seconds())
-	b.record(name, "x", goal{atMost: atMost}, ours.Seconds()/other.Seconds())
+func (b *bench) slower(name string, atMost float64, ours, other cost) {
+	b.add(figure{name: name, unit: "x", goal: goal{atMost: atMost}}, sample{ours.Seconds() / other.Seconds(), ours})
 }
 
 // memory records the peak of a command's largest process.
@@ -52,14 +64,6 @@ func (b *bench) memory(name string, result rig.Result) {
 	b.record("Memory, "+name, " MB", goal{atMost: 256}, megabytes)
 }
 
-// timed settles the servers, then times work.
-func (b *bench) timed(work func()) time.Duration {
-	b.settle()
-	started := time.Now()
-	work()
-	return time.Since(started)
-}
-
 // inTurn starts each round with another contender, so that none always finds the caches warm.
 func inTurn(round int, contenders ...func()) {
 	for i := range contenders {
@@ -67,25 +71,36 @@ func inTurn(round int, contenders ...func()) {
 	}
 }
 
-// print gives a table of all figures, and a chart of those that say how many times faster we were.
+func (s sample) profile() string {
+	if c := s.ours; c.Duration > 0 {
+		return fmt.Sprintf("| %.2f | %.2f, %.2f, %.2f", c.Seconds(), c.source.Seconds(), c.target.Seconds(), c.client.Seconds())
+	}
+	return "| |"
+}
+
+func (g goal) judge(value float64, unit string) (text string) {
+	if g.atLeast > 0 {
+		text = fmt.Sprintf("at least %.3g%s", g.atLeast, unit)
+	} else if g.atMost > 0 {
+		text = fmt.Sprintf("at most %.3g%s", g.atMost, unit)
+	}
+	if value < g.atLeast || g.atMost > 0 && value > g.atMost {
+		text += ": **missed**"
+	}
+	return text
+}
+
+// print gives a table of all figures, each with the cost of its median round, and the chart.
 func (b *bench) print() {
 	var chart strings.Builder
-	fmt.Println("\n| Work | Median | Range | Target |\n|---|---|---|---|")
+	fmt.Println("\n| Work | Median | Range | Target | Seconds | CPU seconds: source, target, ours |\n|---|---|---|---|---|---|")
 	for _, f := range b.figures {
-		slices.Sort(f.values)
-		n := len(f.values)
-		median, target := (f.values[(n-1)/2]+f.values[n/2])/2, ""
-		if f.atLeast > 0 {
-			target = fmt.Sprintf("at least %.3g%s", f.atLeast, f.unit)
-		} else if f.atMost > 0 {
-			target = fmt.Sprintf("at most %.3g%s", f.atMost, f.unit)
-		}
-		if median < f.atLeast || f.atMost > 0 && median > f.atMost {
-			target += ": **missed**"
-		}
-		fmt.Printf("| %s | %.3g%s | %.3g to %.3g | %s |\n", f.name, median, f.unit, f.values[0], f.values[n-1], target)
-		if f.unit == "x" && f.atLeast > 0 {
-			fmt.Fprintf(&chart, "%-72s %5.1fx %s\n", strings.ReplaceAll(f.name, "`", ""), median, strings.Repeat("█", min(int(4*median+0.5), 48)))
+		all := slices.SortedFunc(slices.Values(f.samples), func(a, b sample) int { return cmp.Compare(a.value, b.value) })
+		n := len(all)
+		median := (all[(n-1)/2].value + all[n/2].value) / 2
+		fmt.Printf("| %s | %.3g%s | %.3g to %.3g | %s %s |\n", f.name, median, f.unit, all[0].value, all[n-1].value, f.judge(median, f.unit), all[n/2].profile())
+		if f.chart {
+			fmt.Fprintf(&chart, "%-62s %5.1fx %s\n", strings.ReplaceAll(f.name, "`", ""), median, strings.Repeat("█", min(int(4*median+0.5), 40)))
 		}
 	}
 	fmt.Printf("\n```\n%s```\n", chart.String())

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"terraform-provider-replication/internal/dev/rig"
 )
@@ -17,8 +16,8 @@ func (b *bench) firstLoad() {
 	source := b.source()
 	want := source.Checksum("t")
 	for round := range *rounds {
-		var ours, subscribed, binary, copied, dumped, floor time.Duration
-		subscribe := func(inBinary bool, took *time.Duration) func() {
+		var ours, subscribed, binary, copied, dumped, floor cost
+		subscribe := func(inBinary bool, took *cost) func() {
 			return func() {
 				s := b.subscribe(source, usual, inBinary)
 				*took = b.load(s)
@@ -61,7 +60,7 @@ func (b *bench) firstLoad() {
 		})
 		b.faster("First load, against a default subscription", 2, ours, subscribed)
 		b.faster("First load, against a binary subscription", 1.2, ours, binary)
-		if copied > 0 {
+		if copied.Duration > 0 {
 			b.faster("First load, against pgcopydb", 1.6, ours, copied)
 		}
 		b.faster("First load, against `pg_dump` into `psql`", 1.6, ours, dumped)

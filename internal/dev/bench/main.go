@@ -17,7 +17,7 @@ var (
 	rows   = flag.Int("rows", 3_000_000, "rows in the table; the changes scale with it")
 	tables = flag.Int("tables", 2000, "small tables in the larger case")
 	rounds = flag.Int("rounds", 3, "rounds of each measurement")
-	only   = flag.String("only", "", "run the groups that match this `regexp`: load, catchup, scan, writers, worker, modes, tables, scope, bundles, shapes/<name>")
+	only   = flag.String("only", "", "run the groups that match this `regexp`: load, catchup, scan, writers, worker, modes, tables, scope, bundles, shapes/<name>, growth/<name>")
 )
 
 // Durability stays on. The rest is a small production server's, and the same for the peers.
@@ -44,6 +44,7 @@ func main() {
 		db.Exec("vacuum (freeze, analyze) t")
 		db.Close()
 		b.template = db.Name
+		b.Cleanup(b.print) // also after an interruption
 		b.warmUp()
 		for _, group := range []struct {
 			name string
@@ -54,7 +55,7 @@ func main() {
 			}
 		}
 		b.shapes()
-		b.print()
+		b.growth()
 		return 0
 	})
 }
@@ -71,10 +72,7 @@ func (b *bench) server(settings []string) *pgtest.Server {
 // warmUp has the target make its WAL files and touch its memory, which would otherwise slow whoever goes first.
 func (b *bench) warmUp() {
 	source := b.source()
-	r := b.replica(source, "")
-	r.Apply()
-	b.retire(r)
-	b.drop(source)
+	b.drop(b.plainCopy(source).target, source)
 }
 
 // source is a new database with the table.
@@ -111,6 +109,14 @@ func (b *bench) replicas(source *pgtest.DB, schedule string, tables ...string) r
 	r.Rig = b.home.New(b, source, r.target)
 	r.Configure("bench", fmt.Sprintf("schedule = %q", schedule), tables...)
 	r.Require()
+	return r
+}
+
+// plainCopy has the table on a target that nothing replicates to.
+func (b *bench) plainCopy(source *pgtest.DB) replica {
+	r := b.replica(source, `method = "full_table"`)
+	r.Apply()
+	r.Destroy()
 	return r
 }
 

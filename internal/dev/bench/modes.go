@@ -4,7 +4,6 @@ package main
 
 import (
 	"fmt"
-	"time"
 
 	"terraform-provider-replication/internal/dev/rig"
 	"terraform-provider-replication/internal/pgtest"
@@ -16,7 +15,7 @@ func (b *bench) modes() {
 	type contender struct {
 		replica
 		method, mode, current string
-		took                  time.Duration
+		took                  cost
 	}
 	const latest = "(select distinct on (id) %s from t order by id, %s desc) r"
 	const columns = "id, account, reference, amount, score, active, label, note, changed"
@@ -48,7 +47,7 @@ func (b *bench) modes() {
 			})
 		}
 		inTurn(round, turns...)
-		var mirror time.Duration
+		var mirror cost
 		for _, c := range contenders {
 			if c.mode == "mirror" {
 				mirror = c.took
@@ -93,7 +92,7 @@ func (b *bench) pileUp() {
 	b.sync(fresh, "")
 	for round := range *rounds {
 		source.Exec(change)
-		var few, many time.Duration
+		var few, many cost
 		inTurn(round, func() { few = b.sync(fresh, "") }, func() { many = b.sync(old, "") })
 		b.slower("Time of `history` with 20 more closed versions of each row", 1.25, many, few)
 	}

@@ -4,7 +4,6 @@ package main
 
 import (
 	"fmt"
-	"time"
 
 	"terraform-provider-replication/internal/pgtest"
 )
@@ -48,7 +47,7 @@ func (b *bench) fortySites() {
 		}
 	}
 	for round := range 2 * *rounds {
-		var took [2]time.Duration
+		var took [2]cost
 		write := func(i int) func() {
 			return func() {
 				sources[i].Exec("vacuum t")

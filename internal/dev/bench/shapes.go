@@ -87,7 +87,7 @@ func (b *bench) shape(s shape, template *pgtest.DB, round int) {
 	}
 	r, peer := b.replicas(triggered, "manual", blocks...), b.subscribe(logged, s, false)
 	r.Env = append(r.Env, "REPLICATION_DATABASE_SOURCE="+b.reach(triggered, s))
-	var ours, theirs time.Duration
+	var ours, theirs cost
 	inTurn(round, func() { ours = b.timed(func() { b.memory("first load of other shapes", r.Apply()) }) }, func() { theirs = b.load(peer) })
 	b.faster("First load, "+s.name, 2, ours, theirs)
 	if s.siblings == 0 {

@@ -26,30 +26,29 @@ func (b *bench) subscribe(source *pgtest.DB, of shape, binary bool) subscription
 }
 
 // runUntil times the subscription from its worker's start, which leaves out the launcher's delay, until done is true.
-func (b *bench) runUntil(s subscription, done string) time.Duration {
+func (b *bench) runUntil(s subscription, done string) cost {
 	b.settle()
 	const workers = "select count(pid) > 0 from pg_stat_subscription where subname = current_database()"
 	s.target.Exec("alter subscription " + s.target.Name + " enable")
 	s.target.Await(workers, "t")
-	started := time.Now()
-	for s.target.Text(done) != "t" {
-		if time.Since(started) > 10*time.Minute {
-			b.Fatalf("the subscription is stuck:\n%s", b.Target.Log())
+	took := b.measure(func() {
+		for started := time.Now(); s.target.Text(done) != "t"; time.Sleep(20 * time.Millisecond) {
+			if time.Since(started) > 10*time.Minute {
+				b.Fatalf("the subscription is stuck:\n%s", b.Target.Log())
+			}
 		}
-		time.Sleep(20 * time.Millisecond)
-	}
-	took := time.Since(started)
+	})
 	s.target.Exec("alter subscription " + s.target.Name + " disable")
 	s.target.Await(workers, "f")
 	return took
 }
 
-func (b *bench) load(s subscription) time.Duration {
+func (b *bench) load(s subscription) cost {
 	return b.runUntil(s, "select bool_and(srsubstate in ('s', 'r')) from pg_subscription_rel")
 }
 
 // drain times the subscription until the source's last commit has arrived.
-func (b *bench) drain(s subscription) time.Duration {
+func (b *bench) drain(s subscription) cost {
 	return b.runUntil(s, s.shape.mark(s.source))
 }
 

@@ -12,27 +12,50 @@ import (
 
 // manyTables times Terraform on small tables, as a resource each and as one schema.
 func (b *bench) manyTables() {
-	for _, whole := range []bool{false, true} {
-		kind := map[bool]string{false: "`replication_table`", true: "one `replication_schema`"}[whole]
-		var few [4]float64
+	for _, kind := range []struct {
+		name string
+		live func(n int) [4]cost
+	}{
+		{"`replication_table`", func(n int) [4]cost { return b.lifeCycle(n, false) }},
+		{"one `replication_schema`", func(n int) [4]cost { return b.lifeCycle(n, true) }},
+		{"`terraform_data` in their place", b.terraformAlone},
+	} {
+		var few [4]cost
 		for range *rounds {
-			few = b.lifeCycle(200, whole)
+			few = kind.live(200)
 			for i, step := range steps {
-				b.record(step+" of 200 tables, "+kind, " s", goal{atMost: []float64{20, 3, 0, 0}[i]}, few[i])
+				b.add(figure{name: step + " of 200 tables, " + kind.name, unit: " s", goal: goal{atMost: []float64{20, 3, 0, 0}[i]}}, sample{few[i].Seconds(), few[i]})
 			}
 		}
 		if *tables <= 200 {
 			continue
 		}
-		for i, seconds := range b.lifeCycle(*tables, whole) {
-			b.record(fmt.Sprintf("%s of %d tables, against 200, %s", steps[i], *tables, kind), "x", goal{atMost: 1.2 * float64(*tables) / 200}, seconds/few[i])
+		for i, many := range kind.live(*tables) {
+			b.slower(fmt.Sprintf("%s of %d tables, against 200, %s", steps[i], *tables, kind.name), 1.2*float64(*tables)/200, many, few[i])
 		}
 	}
 }
 
 var steps = [4]string{"Apply", "Empty plan", "Import", "Destroy"}
 
-func (b *bench) lifeCycle(n int, whole bool) (seconds [4]float64) {
+// terraformAlone is the floor: as many resources that do nothing.
+func (b *bench) terraformAlone(n int) [4]cost {
+	r := b.replicas(b.Source.Database(b), "manual")
+	r.Write("main.tf", `resource "terraform_data" "p" {}`+numbered(n, "\nresource \"terraform_data\" \"t%d\" { depends_on = [terraform_data.p] }"))
+	return b.cycle(r, numbered(n, "import {\nto = terraform_data.t%d\nid = \"t\"\n}\n"))
+}
+
+func (b *bench) cycle(r replica, imports string) (costs [4]cost) {
+	costs[0] = b.timed(func() { r.Apply() })
+	costs[1] = b.timed(func() { r.Must("terraform", "plan", "-detailed-exitcode") })
+	r.Write("imports.tf", imports)
+	pgtest.Must(b, os.Remove(filepath.Join(r.Dir, "terraform.tfstate")))
+	costs[2] = b.timed(func() { r.Apply() })
+	costs[3] = b.timed(r.Destroy)
+	return costs
+}
+
+func (b *bench) lifeCycle(n int, whole bool) [4]cost {
 	source := b.Source.Database(b)
 	blocks := smallTables(source, n)
 	if whole {
@@ -42,19 +65,13 @@ func (b *bench) lifeCycle(n int, whole bool) (seconds [4]float64) {
 	if whole {
 		r.Write("schema.tf", "resource \"replication_schema\" \"s\" {\npolicy = replication_policy.p.id\nsource_schema = \"public\"\n}")
 	}
-	seconds[0] = b.timed(func() { r.Apply() }).Seconds()
-	seconds[1] = b.timed(func() { r.Must("terraform", "plan", "-detailed-exitcode") }).Seconds()
-	r.target.WantEqual(source, "t0", fmt.Sprint("t", n-1))
 	const block = "import {\nto = replication_%s\nid = \"target/bench%s\"\n}\n"
 	imports := fmt.Sprintf(block, "policy.p", "") + numbered(len(blocks), fmt.Sprintf(block, "table.t%[1]d", "/public.t%[1]d"))
 	if whole {
 		imports += fmt.Sprintf(block, "schema.s", "/public")
 	}
-	r.Write("imports.tf", imports)
-	pgtest.Must(b, os.Remove(filepath.Join(r.Dir, "terraform.tfstate")))
-	seconds[2] = b.timed(func() { r.Apply() }).Seconds()
-	seconds[3] = b.timed(r.Destroy).Seconds()
-	fmt.Printf("  %d tables: %s take %.1f seconds\n", n, steps, seconds)
+	costs := b.cycle(r, imports)
+	r.target.WantEqual(source, "t0", fmt.Sprint("t", n-1))
 	b.drop(source, r.target)
-	return seconds
+	return costs
 }

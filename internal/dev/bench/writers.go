@@ -3,9 +3,6 @@
 package main
 
 import (
-	"fmt"
-	"time"
-
 	"terraform-provider-replication/internal/pgtest"
 )
 
@@ -26,11 +23,10 @@ func (b *bench) writers() {
 		on := func(db *pgtest.DB, seconds *float64) func() {
 			return func() {
 				db.Exec("select count(*) from t") // into the cache
-				*seconds = b.timed(func() { write(db) }).Round(time.Millisecond).Seconds()
+				*seconds = b.timed(func() { write(db) }).Seconds()
 			}
 		}
 		inTurn(round, on(bare, &none), on(captured, &ours), on(audited, &audit))
-		fmt.Printf("  Writers: %.2fs bare, %.2fs with our trigger, %.2fs with the audit trigger\n", none, ours, audit)
 		return none, ours, audit
 	}
 	// These are short, and so noisier than the rest.
