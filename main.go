@@ -5,6 +5,7 @@ import (
 	"context"
 	"log"
 	"os"
+	"runtime/debug"
 
 	"terraform-provider-replication/internal/cli"
 	"terraform-provider-replication/internal/provider"
@@ -14,6 +15,9 @@ import (
 var version = cli.DevelopmentVersion
 
 func main() {
+	// The live heap is small beside what passes through it, so the default would collect all the time.
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(192 << 20)
 	if len(os.Args) > 1 || os.Getenv("TF_PLUGIN_MAGIC_COOKIE") == "" {
 		os.Exit(cli.Run(context.Background(), version, os.Args[1:], os.Stdout, os.Stderr))
 	}

@@ -78,10 +78,7 @@ func (s *Session) readWAL(ctx context.Context, tx *read.Tx, subjects []Subject) 
 func (s *Session) peek(ctx context.Context, columns string, binary bool, each func([][]byte) error) error {
 	conn := s.second
 	return whenSlotFree(ctx, func() error {
-		return conn.Tx(ctx, func() error {
-			if err := conn.Run(ctx, "set local logical_decoding_work_mem = '256MB'"); err != nil {
-				return err
-			}
+		return conn.TxWith(ctx, "set local logical_decoding_work_mem = '256MB'", func() error {
 			return conn.Each(ctx, fmt.Sprintf(`select /* replication */ %s from pg_logical_slot_peek_binary_changes('%s', '0/0'::pg_lsn + %d, null,
 				'proto_version', '1', 'publication_names', '%[2]s', 'binary', '%[4]t')`, columns, slotName(s.policy), s.walEnd, binary), nil, each)
 		})

@@ -33,7 +33,7 @@ func (s *Session) ReadLogs(ctx context.Context, readers []LogReader) error {
 	}
 	d := logDecoder{snapshot: s.snapshot, tables: map[uint32][]*logTable{}}
 	for _, reader := range readers {
-		for _, leaf := range leaves(reader.Subject) {
+		for _, leaf := range reader.Source.LeafOIDs() {
 			d.tables[leaf] = append(d.tables[leaf], &logTable{LogReader: reader})
 		}
 	}

@@ -76,10 +76,7 @@ func CursorWarning(ctx context.Context, conn *pg.Conn, s Subject) (string, error
 	}
 	// The planner knows best whether an index matches an expression: without one it has to sort.
 	var plan []string
-	err = conn.Tx(ctx, func() error {
-		if err := conn.Run(ctx, "set transaction read only; set local enable_sort = off"); err != nil {
-			return err
-		}
+	err = conn.TxWith(ctx, "set transaction read only; set local enable_sort = off", func() error {
 		rows, _ := conn.Query(ctx, fmt.Sprintf("explain (costs off) select from %s s order by %s limit 1", s.Source.From(), c.sql), pgx.QueryExecModeExec)
 		plan, err = pgx.CollectRows(rows, pgx.RowTo[string])
 		return err
@@ -157,10 +154,7 @@ func (s *Session) readCursors(ctx context.Context, tables []catalog.Table) error
 }
 
 func (s *Session) readCandidate(ctx context.Context, t catalog.Table, source *schema.Relation, reading *cursorReading) error {
-	err := s.conn.Tx(ctx, func() (err error) {
-		if err := s.conn.Run(ctx, "set transaction read only; set local lock_timeout = "+pg.Literal(pg.ShortLockTimeout)); err != nil {
-			return err
-		}
+	err := s.conn.TxWith(ctx, "set transaction read only; "+pg.ShortLocks, func() (err error) {
 		if reading.cursor, err = describeCursor(ctx, s.conn, t, source); err != nil {
 			return err
 		}

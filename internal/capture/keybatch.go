@@ -19,20 +19,12 @@ func (n *Nomination) keyBatch(s Subject, reason string) {
 
 func writtenSince(s Subject) string {
 	terms := []string{pg.WrittenSince("s", s.Position.Snapshot.Xmin)}
-	for _, leaf := range leaves(s) {
+	for _, leaf := range s.Source.LeafOIDs() {
 		if !slices.Contains(s.Position.Leaves, leaf) {
 			terms = append(terms, fmt.Sprintf("s.tableoid = %d", leaf))
 		}
 	}
 	return "(" + strings.Join(terms, " or ") + ")"
-}
-
-func leaves(s Subject) []uint32 {
-	var oids []uint32
-	for _, leaf := range s.Source.Leaves() {
-		oids = append(oids, leaf.OID)
-	}
-	return oids
 }
 
 // Recent is a predicate for source rows, alias s, that may have changed since the table's position.

@@ -2,8 +2,6 @@ package capture
 
 import (
 	"encoding/binary"
-	"maps"
-	"slices"
 
 	"terraform-provider-replication/internal/pg"
 	"terraform-provider-replication/internal/read"
@@ -12,7 +10,7 @@ import (
 
 const (
 	// Past this much memory for one run's keys, a table is scanned instead.
-	keyBudget = 64 << 20
+	keyBudget = 80 << 20
 	// What a map spends on an entry besides its bytes.
 	keyOverhead = 48
 )
@@ -22,8 +20,9 @@ type keySet struct {
 	key schema.Key
 	// seen is the table's position: the target has what it sees.
 	seen pg.Snapshot
-	// keys holds each key's values, each after its length.
+	// keys holds each key's values, each after its length. rows has them in order of arrival, which is often the index's.
 	keys map[string]struct{}
+	rows *pg.Arrays
 	// vague says why the set was given up.
 	vague string
 
@@ -41,34 +40,30 @@ func (k *keySet) add(values [][]byte) {
 		return
 	}
 	k.keys[string(k.packed)] = struct{}{}
-	k.bytes += len(k.packed) + keyOverhead
-	if *k.budget -= len(k.packed) + keyOverhead; *k.budget < 0 {
+	k.rows.Add(values...)
+	size := 2*len(k.packed) + keyOverhead
+	k.bytes += size
+	if *k.budget -= size; *k.budget < 0 {
 		k.giveUp("more keys changed than a run holds in memory")
 	}
 }
 
 func (k *keySet) giveUp(reason string) {
 	*k.budget += k.bytes
-	k.keys, k.bytes, k.vague = nil, 0, reason
+	k.keys, k.rows, k.bytes, k.vague = nil, nil, 0, reason
 }
 
 func (k *keySet) selection() read.Selection {
 	if len(k.keys) == 0 {
 		return read.Selection{}
 	}
-	wires := make([]pg.Wire, len(k.key))
-	for i, column := range k.key {
+	return read.Selection{Keys: pg.Unnest(keyWires(k.key)), Params: k.rows.Params()}
+}
+
+func keyWires(key schema.Key) []pg.Wire {
+	wires := make([]pg.Wire, len(key))
+	for i, column := range key {
 		wires[i] = pg.Wire{OID: column.OID, SQL: column.Bare}
 	}
-	arrays, values := pg.NewArrays(wires...), make([][]byte, len(k.key))
-	// The server sorts them again, and quickly if they are in order already.
-	for _, packed := range slices.Sorted(maps.Keys(k.keys)) {
-		rest := []byte(packed)
-		for i := range values {
-			length := binary.BigEndian.Uint32(rest)
-			values[i], rest = rest[4:4+length], rest[4+length:]
-		}
-		arrays.Add(values...)
-	}
-	return read.Selection{Keys: pg.Unnest(wires), Params: arrays.Params()}
+	return wires
 }

@@ -40,8 +40,8 @@ func newDecoder(snapshot pg.Snapshot) *decoder {
 }
 
 func (d *decoder) watch(s Subject) *keySet {
-	set := &keySet{key: s.Key, seen: s.Position.Snapshot, keys: map[string]struct{}{}, budget: &d.budget}
-	for _, leaf := range leaves(s) {
+	set := &keySet{key: s.Key, seen: s.Position.Snapshot, keys: map[string]struct{}{}, rows: pg.NewArrays(keyWires(s.Key)...), budget: &d.budget}
+	for _, leaf := range s.Source.LeafOIDs() {
 		d.watchers[leaf] = append(d.watchers[leaf], &watcher{set: set})
 	}
 	return set

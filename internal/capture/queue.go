@@ -5,6 +5,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -44,16 +45,17 @@ func ownsQueue(ctx context.Context, conn *pg.Conn) (ours bool, err error) {
 	return ours, err
 }
 
-// ensureQueue creates the queue, anew if part of it is gone, inside DDL and under the schema's lock.
+// ensureQueue creates the queue, anew if part of it is gone, inside OwnDDL.
 func ensureQueue(ctx context.Context, conn *pg.Conn) error {
-	if _, _, err := conn.Version(ctx, queueVersionTable, queueMigrations); err != nil {
+	_, current, err := conn.Version(ctx, queueVersionTable, queueMigrations)
+	if err != nil {
 		return err
 	}
 	whole, err := queueWhole(ctx, conn)
 	if err == nil && !whole {
 		err = conn.Run(ctx, dropQueueSQL)
 	}
-	if err == nil {
+	if err == nil && (!whole || !current) {
 		err = conn.Migrate(ctx, queueVersionTable, queueMigrations)
 	}
 	if err != nil || whole {
@@ -65,7 +67,7 @@ func ensureQueue(ctx context.Context, conn *pg.Conn) error {
 }
 
 // sweepQueue drops the functions that no consumer needs and, after the last of them, the queue.
-// It runs inside DDL and under the schema's lock.
+// It runs inside OwnDDL.
 func sweepQueue(ctx context.Context, conn *pg.Conn) error {
 	rows, _ := conn.Query(ctx, `select proname::text from pg_proc where pronamespace = to_regnamespace('replication') and proname ~ '^capture_\d+$'
 		except select 'capture_' || capture from replication.consumers`)
@@ -111,10 +113,7 @@ func Configure(ctx context.Context, conn *pg.Conn, policy catalog.Policy, former
 	if whole, err := queueWhole(ctx, conn); err != nil || !whole {
 		return err
 	}
-	return conn.DDL(ctx, func() error {
-		if err := conn.LockOwnSchema(ctx); err != nil {
-			return err
-		}
+	return conn.OwnDDL(ctx, func() error {
 		tag, err := conn.Exec(ctx, "update replication.consumers set max_backlog = $2 where starts_with(consumer, $1)", policy.UID, policy.Spec.MaxBacklog)
 		if err != nil || tag.RowsAffected() == 0 {
 			return err
@@ -128,13 +127,13 @@ func Configure(ctx context.Context, conn *pg.Conn, policy catalog.Policy, former
 
 // acknowledgeQueue tells the source which entries have reached the target, then prunes.
 func acknowledgeQueue(ctx context.Context, conn *pg.Conn, consumers []string, snapshot pg.Snapshot, rotateAbove int64) error {
-	// A lost acknowledgement only delays pruning, so it need not wait for the disk.
-	batch := &pgx.Batch{}
-	batch.Queue("select set_config('synchronous_commit', 'off', true)")
-	batch.Queue("update replication.consumers set acknowledged = $2::text::pg_snapshot where consumer = any($1)", consumers, snapshot.String())
-	if err := conn.SendBatch(ctx, batch).Close(); err != nil {
-		return err
+	names := make([]string, len(consumers))
+	for i, consumer := range consumers {
+		names[i] = pg.Literal(consumer)
 	}
+	// A lost acknowledgement only delays pruning, so it need not wait for the disk.
 	// A synchronous standby must not keep the pruner's locks held.
-	return conn.Run(ctx, fmt.Sprintf("set local synchronous_commit = local; select replication.prune_queue(%d)", rotateAbove))
+	return conn.Run(ctx, fmt.Sprintf(`begin; set local synchronous_commit = off;
+		update replication.consumers set acknowledged = '%s' where consumer in (%s); commit;
+		set local synchronous_commit = local; select replication.prune_queue(%d)`, snapshot, strings.Join(names, ", "), rotateAbove))
 }

@@ -80,7 +80,7 @@ func (s *Session) Nominate(ctx context.Context, tx *read.Tx, subjects []Subject)
 	nominations := make([]Nomination, len(subjects))
 	for i, subject := range subjects {
 		n := &nominations[i]
-		n.Next = catalog.Position{Snapshot: tx.Snapshot, Server: tx.Server.Server, Content: subject.Content, Leaves: leaves(subject)}
+		n.Next = catalog.Position{Snapshot: tx.Snapshot, Server: tx.Server.Server, Content: subject.Content, Leaves: subject.Source.LeafOIDs()}
 		trusted := subject.Position != nil && distrust(subject, tx) == ""
 		switch {
 		case subject.Method.UsesCursor():

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 
@@ -74,14 +73,7 @@ func dropSlot(ctx context.Context, conn *pg.Conn, name string) error {
 
 // whenSlotFree outwaits the session of a killed process, which holds the slot until the server notices.
 func whenSlotFree(ctx context.Context, use func() error) error {
-	_, err := backoff.Retry(ctx, func() (bool, error) {
-		err := use()
-		if err != nil && pg.Code(err) != pgerrcode.ObjectInUse {
-			err = backoff.Permanent(err)
-		}
-		return true, err
-	}, backoff.WithMaxElapsedTime(30*time.Second))
-	return err
+	return pg.Retry(ctx, 100*time.Millisecond, 30*time.Second, func(err error) bool { return pg.Code(err) == pgerrcode.ObjectInUse }, use)
 }
 
 // openSlot reads the slot's place, which must be known from before the snapshot. A run replaces a lost slot.

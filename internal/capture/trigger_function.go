@@ -43,13 +43,14 @@ func objectID(kind string, relation uint32, columns string) int64 {
 	return pg.LockKey(fmt.Sprint(kind, "/", relation, "/", columns))&(1<<62-1) | 1
 }
 
+func (r recorder) name() string { return fmt.Sprint("capture_", r.ID) }
+
 func (r recorder) function() function {
-	name := fmt.Sprint("capture_", r.ID)
 	var body strings.Builder
 	if err := triggerTemplate.Execute(&body, r); err != nil {
 		panic(err) // the template and its data are ours
 	}
-	f := function{name: name, body: body.String(), definer: true, on: r.source}
+	f := function{name: r.name(), body: body.String(), definer: true, on: r.source}
 	if !r.key.All(func(c schema.Column) bool { return c.SpelledAlike() }) {
 		f.settings = []string{"DateStyle=iso", "IntervalStyle=postgres", "extra_float_digits=3", "lc_monetary=C"}
 	}

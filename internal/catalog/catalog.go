@@ -43,10 +43,7 @@ func (c Catalog) Install(ctx context.Context) error {
 	} else if whole, err := c.whole(ctx); err != nil || whole && current {
 		return err
 	}
-	return c.Conn.DDL(ctx, func() error {
-		if err := c.Conn.LockOwnSchema(ctx); err != nil {
-			return err
-		}
+	return c.Conn.OwnDDL(ctx, func() error {
 		exists, err := c.Exists(ctx)
 		if err == nil && !exists {
 			err = c.Conn.Run(ctx, "drop table if exists "+qualified(tables)+" cascade; drop function if exists replication.request_sync")
@@ -60,10 +57,7 @@ func (c Catalog) Install(ctx context.Context) error {
 
 // Uninstall drops a control schema that holds nothing, with the worker's job tables. It is for one on a source.
 func (c Catalog) Uninstall(ctx context.Context) error {
-	return c.Conn.DDL(ctx, func() error {
-		if err := c.Conn.LockOwnSchema(ctx); err != nil {
-			return err
-		}
+	return c.Conn.OwnDDL(ctx, func() error {
 		err := c.Conn.Run(ctx, `do $$ declare job regclass; begin
 			lock table replication.policies;
 			if not exists (table replication.policies) and not exists (table replication.claims) and not exists (table replication.streams) then
@@ -105,10 +99,7 @@ func (c Catalog) Share(ctx context.Context, former []string) error {
 	if err != nil || len(roles)+len(former) == 0 {
 		return err
 	}
-	return c.Conn.DDL(ctx, func() error {
-		if err := c.Conn.LockOwnSchema(ctx); err != nil {
-			return err
-		}
+	return c.Conn.OwnDDL(ctx, func() error {
 		return c.Conn.Share(ctx, []string{"select on " + qualified([]string{"policies", "schemas", "tables", "positions", "claims", "runs", versionTable})}, roles, former)
 	})
 }

@@ -169,7 +169,7 @@ func (p *pass) exportWhole(ctx context.Context, it *item) error {
 }
 
 // firstBundle is the load of a table whose rows go into bundles. It takes its turn in the policy's chain.
-func (e Engine) firstBundle(ctx context.Context, p *pass) error {
+func (p *pass) firstBundle(ctx context.Context) error {
 	b := p.bound[0]
 	b.Position = nil
 	if err := p.LockPolicy(ctx); err != nil {

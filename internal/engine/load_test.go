@@ -173,3 +173,20 @@ func TestTheTargetTableGetsTypesNotNullAndKey(t *testing.T) {
 	w.target.Want(shape, w.source.Text(shape))
 	w.target.Want("select pg_get_constraintdef(oid) from pg_constraint where conname in ('t_pkey', 'small_check') order by conname", "CHECK ((VALUE < 10)) PRIMARY KEY (id, a)")
 }
+
+func TestLargeValuesGetLZ4UnlessTheAdministratorHasChosen(t *testing.T) {
+	t.Parallel()
+	for setting, compression := range map[string]string{"default": "lz4", "pglz": "pglz"} {
+		source, target := pgtest.Databases(t)
+		if target.Text("select 'lz4' = any(enumvals) from pg_settings where name = 'default_toast_compression'") != "t" {
+			compression = "pglz"
+		}
+		target.Exec("alter database " + target.Name + " set default_toast_compression to " + setting)
+		w := between(t, source, target)
+		source.Exec("create table t (id int primary key, body text); insert into t values (1, repeat('a', 10000))")
+		w.create(table("t", spec.Trigger))
+		source.Exec("insert into t values (2, repeat('b', 10000))")
+		w.converge("t")
+		target.Want("select distinct pg_column_compression(body) from t", compression)
+	}
+}

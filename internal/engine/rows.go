@@ -40,14 +40,7 @@ func (e Engine) syncRows(ctx context.Context, policy catalog.Policy, request Req
 	err := read.Retry(ctx, read.Patience, func() error {
 		report.Tables = nil
 		return install.With(ctx, e.Databases, policy, func(ends *install.Ends) error {
-			if err := ends.LockPolicy(ctx); err != nil {
-				return err
-			}
-			all, err := ends.Catalog.Tables(ctx, ends.Policy)
-			if err != nil {
-				return err
-			}
-			asked, err := pick(all, request.Tables)
+			all, asked, err := lockAndPick(ctx, ends, request.Tables)
 			if err != nil {
 				return err
 			}

@@ -48,7 +48,7 @@ func (in importer) receiveRows(ctx context.Context, conn *pg.Conn, r *bundle.Rea
 	defer task.Done()
 	var arrivals []*arrival
 	err = conn.SteadyTx(ctx, func() error {
-		if err := errors.Join(conn.LockOwnSchema(ctx), c.SaveStream(ctx, stream)); err != nil {
+		if err := errors.Join(conn.Run(ctx, pg.OwnLock), c.SaveStream(ctx, stream)); err != nil {
 			return err
 		}
 		var current *arrival

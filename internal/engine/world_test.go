@@ -18,6 +18,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	pgtest.HideUserDatabases()
 	slog.SetLogLoggerLevel(slog.LevelWarn)
 	os.Exit(m.Run())
 }

@@ -28,10 +28,7 @@ func (e *Ends) Follow(ctx context.Context, b *Bound, applying bool) {
 		return
 	}
 	var target *schema.Relation
-	b.Err = e.Target.DDLWithin(ctx, followPatience, func() (err error) {
-		if err := e.Target.LockOwnSchema(ctx); err != nil {
-			return err
-		}
+	b.Err = e.Target.OwnDDLWithin(ctx, followPatience, func() (err error) {
 		if e.bundles() {
 			target, err = e.shapeShadow(ctx, b.Shape, b.Target)
 		} else {

@@ -19,12 +19,9 @@ import (
 // defineTarget creates or checks the target table, claims it and stores the definition, in one transaction.
 func (e *Ends) defineTarget(ctx context.Context, s *capture.Subject) error {
 	var saved catalog.Table
-	err := e.Target.DDL(ctx, func() error {
+	// Tables that are created side by side may need the same schema or type.
+	err := e.Target.OwnDDL(ctx, func() error {
 		saved = s.Table
-		// Tables that are created side by side may need the same schema or type.
-		if err := e.Target.LockOwnSchema(ctx); err != nil {
-			return err
-		}
 		if err := e.prepareTarget(ctx, s.Shape, &saved); err != nil {
 			return err
 		}
@@ -185,9 +182,6 @@ func (e *Ends) Index(ctx context.Context, m *schema.Mapping) error {
 	for i := range changes {
 		if err == nil {
 			err = e.Target.DDL(ctx, func() error {
-				if err := e.Target.Run(ctx, "set local maintenance_work_mem = '256MB'"); err != nil {
-					return err
-				}
 				if m.Target.Owned {
 					if err := e.Target.LockTable(ctx, m.Target.From(), "share"); err != nil {
 						return err

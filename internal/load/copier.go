@@ -31,11 +31,8 @@ func (c Copier) Drain(ctx context.Context, source, target *pg.Conn) (err error) 
 }
 
 func (c Copier) next(ctx context.Context, source, target *pg.Conn, wait bool) (found bool, err error) {
-	err = target.Tx(ctx, func() error {
-		// A crash loses a chunk and its mark together, and the commit that ends the load flushes them all.
-		if err := target.Run(ctx, "set local synchronous_commit = off; set local lock_timeout = 0"); err != nil {
-			return err
-		}
+	// A crash loses a chunk and its mark together, and the commit that ends the load flushes them all.
+	err = target.TxWith(ctx, "set local synchronous_commit = off; set local lock_timeout = 0", func() error {
 		chunk, err := catalog.Catalog{Conn: target}.TakeChunk(ctx, c.Table, c.Snapshot, wait)
 		if found = chunk != nil; err != nil || !found {
 			return err

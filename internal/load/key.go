@@ -48,7 +48,7 @@ func BuildKey(ctx context.Context, conn *pg.Conn, m *schema.Mapping, mixed bool)
 
 // KeySQL is the statements of BuildKey, for a transaction that has the table's lock.
 func KeySQL(m *schema.Mapping) string {
-	statements := []string{"set local maintenance_work_mem = '256MB'"}
+	var statements []string
 	alter := "alter table " + m.Target.Name.SQL()
 	for _, index := range m.Target.Indexes {
 		if index.Primary {

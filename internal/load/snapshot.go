@@ -59,7 +59,7 @@ func (l Load) Attach(ctx context.Context) error {
 	}
 	staging := Staging(parent)
 	moved, partition := pg.Name{Schema: staging.Schema, Table: pg.Suffixed(parent.Table, suffix)}, pg.Name{Schema: parent.Schema, Table: pg.Suffixed(parent.Table, suffix)}
-	return l.Target.Run(ctx, fmt.Sprintf(`set local maintenance_work_mem = '256MB'; alter table %s rename to %s; alter table %s set schema %s;
+	return l.Target.Run(ctx, fmt.Sprintf(`alter table %s rename to %s; alter table %s set schema %s;
 		alter table %s attach partition %s for values in (%s)`,
 		staging.SQL(), pg.Ident(moved.Table), moved.SQL(), pg.Ident(parent.Schema), parent.SQL(), partition.SQL(), l.Stamp.Time()))
 }

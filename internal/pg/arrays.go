@@ -1,13 +1,10 @@
 package pg
 
 import (
-	"context"
 	"encoding/binary"
 	"fmt"
 	"iter"
 	"strings"
-
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // Binary asks for, or declares, binary format for every value.
@@ -111,31 +108,6 @@ func Unnest(types []Wire) string {
 		columns[i] = fmt.Sprintf("unnest($%d::%s[]) as c%d", i+1, t.SQL, i)
 	}
 	return "select " + strings.Join(columns, ", ")
-}
-
-// Stream starts a query whose parameters and results are binary. It is planned afresh.
-func (c *Conn) Stream(ctx context.Context, sql string, params [][]byte) *pgconn.ResultReader {
-	return c.PgConn().ExecParams(ctx, sql, params, nil, Binary, Binary)
-}
-
-// Each calls fn with the raw values of each row of Stream. They are valid during the call.
-// If fn fails the connection is closed, which is quicker than reading the rest.
-func (c *Conn) Each(ctx context.Context, sql string, params [][]byte, fn func(values [][]byte) error) error {
-	rows := c.Stream(ctx, sql, params)
-	for rows.NextRow() {
-		if err := fn(rows.Values()); err != nil {
-			c.Abandon(rows)
-			return err
-		}
-	}
-	_, err := rows.Close()
-	return c.withhold(err)
-}
-
-// Abandon gives up a Stream, and with it the connection.
-func (c *Conn) Abandon(rows *pgconn.ResultReader) {
-	_ = c.PgConn().Conn().Close()
-	_, _ = rows.Close()
 }
 
 // Int64 decodes a binary bigint.

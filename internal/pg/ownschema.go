@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"time"
 )
 
 // OwnSchema holds everything that we put in a database.
@@ -12,11 +13,21 @@ const OwnSchema = "replication"
 // The comment tells a schema that we made from one that an administrator made for us.
 const ownSchemaComment = "Managed by terraform-provider-replication"
 
-// LockOwnSchema serialises our DDL until the transaction ends. It must be the first lock that
+// OwnLock serialises our DDL until the transaction ends. It must be the first lock that
 // DDL takes, so that waiting for it holds up no one.
-func (c *Conn) LockOwnSchema(ctx context.Context) error {
-	return c.Run(ctx, fmt.Sprintf("set local lock_timeout = '1min'; select pg_advisory_xact_lock(%d); set local lock_timeout = %s",
-		LockKey("schema"), Literal(ShortLockTimeout)))
+var OwnLock = fmt.Sprintf("set local lock_timeout = '1min'; select pg_advisory_xact_lock(%d); %s", LockKey("schema"), ShortLocks)
+
+//go:embed seclude.sql
+var secludeSQL string
+
+// OwnDDL is DDL under OwnLock, which alone may create objects in our schema.
+func (c *Conn) OwnDDL(ctx context.Context, fn func() error) error {
+	return c.OwnDDLWithin(ctx, DDLPatience, fn)
+}
+
+// OwnDDLWithin is OwnDDL for a caller that others are waiting for.
+func (c *Conn) OwnDDLWithin(ctx context.Context, patience time.Duration, fn func() error) error {
+	return c.Persist(ctx, patience, func() error { return c.between(ctx, "begin; "+OwnLock, secludeSQL+"; commit", fn) })
 }
 
 // CheckOwnSchema returns why the role could not create objects in our schema, or nil.
@@ -40,7 +51,7 @@ func (c *Conn) CheckOwnSchema(ctx context.Context) (refusal, err error) {
 	return fmt.Errorf("role %s may not create schema replication on database %q. Run there: GRANT CREATE ON DATABASE %s TO %[1]s", c.Role(), c.Database, Ident(database)), nil
 }
 
-// CreateOwnSchema creates our schema if it is absent. The caller holds LockOwnSchema.
+// CreateOwnSchema creates our schema if it is absent. It runs inside OwnDDL.
 func (c *Conn) CreateOwnSchema(ctx context.Context) error {
 	refusal, err := c.CheckOwnSchema(ctx)
 	if refusal != nil {
@@ -58,7 +69,7 @@ func (c *Conn) CreateOwnSchema(ctx context.Context) error {
 	end $$`)
 }
 
-// DropOwnSchema drops our schema if we made it and it is empty. The caller holds LockOwnSchema.
+// DropOwnSchema drops our schema if we made it and it is empty. It runs inside OwnDDL.
 func (c *Conn) DropOwnSchema(ctx context.Context) error {
 	return c.Run(ctx, `do $$ begin
 		if exists (select from pg_namespace n where nspname = 'replication' and pg_has_role(nspowner, 'usage')
@@ -68,16 +79,4 @@ func (c *Conn) DropOwnSchema(ctx context.Context) error {
 			drop schema replication;
 		end if;
 	end $$`)
-}
-
-//go:embed seclude.sql
-var secludeSQL string
-
-// seclude takes back what default privileges have granted on the objects that the open transaction made in our schema.
-func (c *Conn) seclude(ctx context.Context) error {
-	var statements string
-	if err := c.QueryRow(ctx, secludeSQL).Scan(&statements); err != nil || statements == "" {
-		return err
-	}
-	return c.Run(ctx, statements)
 }

@@ -29,6 +29,11 @@ from (values
   -- Rows travel as array parameters, which a custom plan would copy and inspect.
   ('plan_cache_mode', 'force_generic_plan'),
   ('jit', 'off'),
-  ('work_mem', '64MB')
+  -- Compressing large values with pglz would take most of a load's time. An administrator's own choice stands.
+  ('default_toast_compression', coalesce(
+    (select 'lz4' from pg_catalog.pg_settings where name = 'default_toast_compression' and source = 'default' and 'lz4' = any (enumvals)),
+    pg_catalog.current_setting('default_toast_compression'))),
+  ('work_mem', '64MB'),
+  ('maintenance_work_mem', '256MB')
 ) setting (name, value)
 where pg_catalog.current_setting(name, true) is not null

@@ -21,6 +21,12 @@ func (c *Conn) ForUserSQL(ctx context.Context) error {
 	return c.Run(ctx, userPathSQL)
 }
 
+// ProbeTx runs fn in a transaction that only reads and is ready for SQL from a definition.
+func (c *Conn) ProbeTx(ctx context.Context, fn func() error) error {
+	c.discreet = true
+	return c.TxWith(ctx, "set transaction read only; set local constraint_exclusion = on; "+userPathSQL, fn)
+}
+
 var quotedValue = regexp.MustCompile(`(?s)(".*"|: .*)`)
 
 // Reading says where a read failed, or returns nil.

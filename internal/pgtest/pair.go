@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 )
 
@@ -53,4 +54,13 @@ func Private(t T, settings ...string) *Server {
 func Seed() uint64 {
 	seed, _ := strconv.ParseUint(os.Getenv("TEST_SEED"), 10, 64)
 	return seed
+}
+
+// HideUserDatabases keeps code that runs in this process from those that the environment defines.
+func HideUserDatabases() {
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "REPLICATION_DATABASE_") {
+			os.Unsetenv(name)
+		}
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -39,8 +38,6 @@ func Serve(ctx context.Context, version string) error {
 			return err
 		}
 	}
-	debug.SetGCPercent(400)
-	debug.SetMemoryLimit(192 << 20)
 	return providerserver.Serve(ctx, func() provider.Provider { return New(version) }, providerserver.ServeOpts{Address: spec.ProviderAddress})
 }
 

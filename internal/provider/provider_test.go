@@ -17,12 +17,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// The user's own Terraform settings and databases must be out of reach.
-	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "REPLICATION_DATABASE_") {
-			os.Unsetenv(name)
-		}
-	}
+	// The user's own Terraform settings must be out of reach.
+	pgtest.HideUserDatabases()
 	for name, value := range map[string]string{
 		"TF_ACC": "1", "TF_CLI_CONFIG_FILE": os.DevNull, "CHECKPOINT_DISABLE": "1", "TF_ACC_TERRAFORM_PATH": os.Getenv("TEST_TERRAFORM"),
 		"TF_ACC_PROVIDER_HOST": "terraform.local", "TF_ACC_PROVIDER_NAMESPACE": "replication",

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -78,8 +79,14 @@ func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, 
 		return
 	}
 	intent := tableIntent(state, policyID.value(model.Policy), recall(ctx, req.Private))
-	model.EffectiveMethod = types.StringNull()
-	err := r.apply(ctx, &model, intent, resp.Private, &resp.Diagnostics)
+	var err error
+	// Another spelling, as after an import, or another timeout concerns only the state.
+	if intent.From == "" && state.Drift.Equal(noDrift) && model.Scope.Equal(state.Scope) && reflect.DeepEqual(model.spec(), state.spec()) {
+		model.EffectiveMethod = state.EffectiveMethod
+	} else {
+		model.EffectiveMethod = types.StringNull()
+		err = r.apply(ctx, &model, intent, resp.Private, &resp.Diagnostics)
+	}
 	// Once the catalog has the table under its new policy, the state must look for it there.
 	if err == nil || intent.From != "" && !model.EffectiveMethod.IsNull() {
 		resp.Diagnostics.Append(resp.State.Set(ctx, model)...)

@@ -81,11 +81,17 @@ func TestApplyAdmitsTheNewColumnThatThePlanShowed(t *testing.T) {
 	w.target.Want("select * from orders where id = 1", "1,1,3")
 }
 
-func TestAnotherSpellingReplacesNothing(t *testing.T) {
+func TestAnotherSpellingReplacesAndSyncsNothing(t *testing.T) {
 	w := newWorld(t, orders)
 	w.run(resource.TestStep{Config: w.orders("")}, resource.TestStep{
 		Config:           strings.Replace(w.config(`max_backlog = "1000 MB"; target = "TARGET"`, `source_table = " Public . \"orders\" "; method = "AUTO"`), `"shop"`, `"Shop"`, 1),
 		ConfigPlanChecks: updatesTable,
+	}, resource.TestStep{
+		Config: w.orders(`timeouts { update = "1h" }`), ConfigPlanChecks: updatesTable,
+		Check: func(*terraform.State) error {
+			w.target.Want("select count(*) from replication.runs", "0")
+			return nil
+		},
 	})
 }
 

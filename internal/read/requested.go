@@ -40,8 +40,7 @@ func Requested(ctx context.Context, tx *Tx, target *pg.Conn, m *schema.Mapping, 
 		}
 		values.Add(row...)
 	}
-	// A cast to varchar(n) or numeric(p, s) would cut a value down to another row's key.
-	typed := fmt.Sprintf("select %s from (%s) given", m.Key.Join(", ", func(i int, c schema.Column) string { return fmt.Sprintf("c%d::%s as c%[1]d", i, c.Bare) }), pg.Unnest(wires))
+	typed := givenKeys(m.Key, wires)
 	if err := tx.Each(ctx, "select count(k) from ("+typed+") k", values.Params(), func([][]byte) error { return nil }); err != nil {
 		return Selection{}, atFault(err, "a key does not fit "+m.Key.String(), "Give the key's values as the table has them")
 	}

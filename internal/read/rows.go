@@ -80,6 +80,10 @@ func rowsSQL(m *schema.Mapping, selection Selection) string {
 			distinct = append(distinct, fmt.Sprintf(`concat(%s) collate "C"`, key))
 		}
 	}
+	// ON has the one sort drop the repeats too. Hashing them out first pays only where comparing is dear.
+	if m.Key.All(func(c schema.Column) bool { return c.Short() }) {
+		distinct[0] = "on (" + ordinals(1, len(m.Key)) + ") " + distinct[0]
+	}
 	// Sorted keys walk both ends' indexes in order.
 	keys := fmt.Sprintf("select distinct %s from (%s) k order by %s", strings.Join(distinct, ", "), selection.Keys, ordinals(1, len(m.Key)))
 	// The planner cannot know how many keys there are, so OFFSET 0 holds it to one index lookup for each.
@@ -104,6 +108,11 @@ func ByKeys(m *schema.Mapping, keys *pg.Arrays) Selection {
 	if keys.Len() == 0 {
 		return Selection{}
 	}
-	typed := m.Key.Join(", ", func(i int, c schema.Column) string { return fmt.Sprintf("c%d::%s as c%[1]d", i, c.Bare) })
-	return Selection{Keys: fmt.Sprintf("select %s from (%s) given", typed, pg.Unnest(schema.Wires(m.KeyFields()))), Params: keys.Params()}
+	return Selection{Keys: givenKeys(m.Key, schema.Wires(m.KeyFields())), Params: keys.Params()}
+}
+
+// givenKeys is a query for the keys in its parameters. A cast to varchar(n) or numeric(p, s) would cut a value down to another row's key.
+func givenKeys(key schema.Key, wires []pg.Wire) string {
+	typed := key.Join(", ", func(i int, c schema.Column) string { return fmt.Sprintf("c%d::%s as c%[1]d", i, c.Bare) })
+	return fmt.Sprintf("select %s from (%s) given", typed, pg.Unnest(wires))
 }

@@ -40,13 +40,9 @@ func (tx *Tx) Split(ctx context.Context, t spec.Table, r *schema.Relation, partB
 	if err := CheckSplit(t, r); err != nil {
 		return nil, err
 	}
-	var leaves []uint32
-	for _, leaf := range r.Leaves() {
-		leaves = append(leaves, leaf.OID)
-	}
 	var size, pages int64
 	err := tx.QueryRow(ctx, `select coalesce(sum(pg_table_size(oid)), 0)::int8, coalesce(max(pg_relation_size(oid)), 0) / current_setting('block_size')::int
-		from unnest($1::oid[]) oid`, leaves).Scan(&size, &pages)
+		from unnest($1::oid[]) oid`, r.LeafOIDs()).Scan(&size, &pages)
 	if err != nil {
 		return nil, err
 	}

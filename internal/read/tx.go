@@ -19,7 +19,7 @@ import (
 )
 
 // Keepalives do not notice a client that dies while rows are on their way to it.
-const begin = "begin isolation level repeatable read read only; set local tcp_user_timeout = '2min'"
+var begin = []string{"begin isolation level repeatable read read only", "set local tcp_user_timeout = '2min'"}
 
 //go:embed server.sql
 var serverSQL string
@@ -47,16 +47,17 @@ type Server struct {
 func Describe(ctx context.Context, conn *pg.Conn) (Server, error) {
 	tx := &Tx{Conn: conn}
 	err := tx.scan(conn.QueryRow(ctx, serverSQL))
-	return tx.Server, err
+	return tx.Server, conn.Reading(err)
 }
 
 // Begin takes a snapshot. The caller ends it with Rollback.
 func Begin(ctx context.Context, conn *pg.Conn) (*Tx, error) {
-	if err := conn.Run(ctx, begin); err != nil {
-		return nil, conn.Reading(err)
+	tx, batch := &Tx{Conn: conn}, &pgx.Batch{}
+	for _, statement := range begin {
+		batch.Queue(statement)
 	}
-	tx := &Tx{Conn: conn}
-	return tx, tx.scan(conn.QueryRow(ctx, serverSQL))
+	batch.Queue(serverSQL).QueryRow(tx.scan)
+	return tx, conn.Reading(conn.SendBatch(ctx, batch).Close())
 }
 
 // Export names the snapshot, for Join.
@@ -67,7 +68,7 @@ func (tx *Tx) Export(ctx context.Context) (snapshot string, err error) {
 
 // Join begins a transaction in another's snapshot. It fails once that one has ended.
 func Join(ctx context.Context, conn *pg.Conn, snapshot string) error {
-	return conn.Run(ctx, begin+"; set transaction snapshot "+pg.Literal(snapshot))
+	return conn.Run(ctx, strings.Join(begin, "; ")+"; set transaction snapshot "+pg.Literal(snapshot))
 }
 
 // Hold is Pin for a transaction that has joined one which pinned the relation.
@@ -82,7 +83,7 @@ func (tx *Tx) scan(row pgx.Row) error {
 	var snapshot string
 	err := row.Scan(&snapshot, &tx.Identity, &tx.Incarnation, &tx.Timeline, &tx.WAL, &tx.At, &tx.Standby, &tx.ReplayedTo, &tx.ReplayedAt)
 	if err != nil {
-		return fmt.Errorf("identifying database %q: %w", tx.Database, err)
+		return err
 	}
 	tx.Snapshot, err = pg.ParseSnapshot(snapshot)
 	return err
@@ -135,7 +136,7 @@ func lock(ctx context.Context, conn *pg.Conn, relations []*schema.Relation) (fai
 			return 0, err
 		}
 	}
-	statements := []string{"set local lock_timeout = " + pg.Literal(pg.ShortLockTimeout)}
+	statements := []string{pg.ShortLocks}
 	for _, relation := range relations {
 		statements = append(statements, "select from "+relation.From()+" s limit 0")
 	}

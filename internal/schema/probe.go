@@ -13,18 +13,10 @@ import (
 	"terraform-provider-replication/internal/pg"
 )
 
-// Probe asks the planner about expressions over the rows of From.
+// Probe asks the planner about expressions over the rows of From, inside pg.Conn.ProbeTx.
 type Probe struct {
 	Conn *pg.Conn
 	From string
-}
-
-// BeginProbing readies a new transaction for probes.
-func BeginProbing(ctx context.Context, conn *pg.Conn) error {
-	if err := conn.Run(ctx, "set transaction read only; set local constraint_exclusion = on"); err != nil {
-		return err
-	}
-	return conn.ForUserSQL(ctx)
 }
 
 // Condition fails unless sql is one, and reports whether it depends on more than its row.

@@ -132,6 +132,14 @@ func (r *Relation) Leaves() []Part {
 	return slices.DeleteFunc(slices.Clone(r.Parts), func(p Part) bool { return p.Kind == Partitioned })
 }
 
+// LeafOIDs identifies Leaves.
+func (r *Relation) LeafOIDs() (oids []uint32) {
+	for _, leaf := range r.Leaves() {
+		oids = append(oids, leaf.OID)
+	}
+	return oids
+}
+
 // Rows estimates the number of rows, and is 0 if the server has no idea.
 func (r *Relation) Rows() (rows int64) {
 	for _, leaf := range r.Leaves() {

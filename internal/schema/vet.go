@@ -18,10 +18,7 @@ func (s *Shape) Vet(ctx context.Context, conn *pg.Conn) error {
 	if !s.Source.RunsUserSQL() {
 		return nil
 	}
-	return conn.Tx(ctx, func() error {
-		if err := BeginProbing(ctx, conn); err != nil {
-			return err
-		}
+	return conn.ProbeTx(ctx, func() error {
 		// A row of the table's type, of which the planner knows nothing.
 		probe := Probe{conn, s.named("", "(select (null::"+s.Raw.Name.SQL()+").* offset 0) r")}
 		var err error

@@ -18,10 +18,7 @@ func (g *Graph) Vet(ctx context.Context, conn *pg.Conn) error {
 	if len(g.unmatched) > 0 {
 		return fmt.Errorf("ignore_foreign_keys names %s, which is no foreign key on database %q. Write its table and columns, like store(manager_id)", g.unmatched[0], conn.Database)
 	}
-	return conn.Tx(ctx, func() error {
-		if err := schema.BeginProbing(ctx, conn); err != nil {
-			return err
-		}
+	return conn.ProbeTx(ctx, func() error {
 		for _, n := range g.tables() {
 			if err := g.vet(ctx, conn, n); err != nil {
 				return fmt.Errorf("%s: %w", n.Name, err)

@@ -19,8 +19,3 @@ func ParseDuration(text string) (time.Duration, error) {
 
 // FormatDuration is the inverse of ParseDuration.
 func FormatDuration(d time.Duration) string { return str2duration.String(d) }
-
-// word folds a keyword as people type it: Full-Table, "key batch".
-func word(text string) string {
-	return strings.Join(strings.Fields(strings.ReplaceAll(strings.ToLower(text), "-", " ")), "_")
-}

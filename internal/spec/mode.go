@@ -66,15 +66,6 @@ func ParseExistingRows(text string) (ExistingRows, error) {
 	return defaultOr("value of existing_rows", text, "refuse", Reconcile, Keep)
 }
 
-// defaultOr is oneOf for an attribute whose default is stored as the zero value.
-func defaultOr[T ~string](what, text string, allowed ...T) (T, error) {
-	value, err := oneOf(what, text, allowed)
-	if value == allowed[0] {
-		value = ""
-	}
-	return value, err
-}
-
 // Writing is the attributes that adjust a mode. Columns go by their names on the source.
 type Writing struct {
 	UpdateColumns   []string `json:"update_columns,omitempty"`

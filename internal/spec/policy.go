@@ -127,6 +127,18 @@ func ParsePolicyID(text string) (PolicyID, error) {
 	return PolicyID{Database: database, Name: name}, err
 }
 
+// parseIn reads the id of a table or schema: its policy's, then its name on the target.
+func parseIn[T pg.Name | string](text, what, example string, parse func(string) (T, error)) (policy PolicyID, target T, err error) {
+	parts := strings.SplitN(text, "/", 3)
+	if len(parts) < 3 {
+		return policy, target, fmt.Errorf("%q is not a %s id. Write <database>/<policy>/<target %[2]s>, like target/shop/%s", text, what, example)
+	}
+	if policy, err = ParsePolicyID(parts[0] + "/" + parts[1]); err == nil {
+		target, err = parse(parts[2])
+	}
+	return policy, target, err
+}
+
 // ParseBacklog reads a size such as 1GB or 512 MiB.
 func ParseBacklog(text string) (int64, error) {
 	// A comma would be dropped, reading 1,5GB as 15GB.

@@ -94,14 +94,6 @@ func ParseSchemaName(text string) (string, error) {
 
 // ParseSchemaID reads <database>/<policy>/<target schema>.
 func ParseSchemaID(text string) (SchemaID, error) {
-	parts := strings.SplitN(text, "/", 3)
-	if len(parts) < 3 {
-		return SchemaID{}, fmt.Errorf("%q is not a schema id. Write <database>/<policy>/<target schema>, like target/shop/public", text)
-	}
-	policy, err := ParsePolicyID(parts[0] + "/" + parts[1])
-	if err != nil {
-		return SchemaID{}, err
-	}
-	target, err := ParseSchemaName(parts[2])
+	policy, target, err := parseIn(text, "schema", "public", ParseSchemaName)
 	return SchemaID{Policy: policy, Target: target}, err
 }

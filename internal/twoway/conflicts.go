@@ -22,10 +22,7 @@ var migrations, _ = fs.Sub(embedded, "migrations")
 
 // Install makes the conflict table on a source. It is there so that a loser is saved in the transaction that overwrites it.
 func Install(ctx context.Context, source *pg.Conn, readers, formerReaders []string) error {
-	return source.DDL(ctx, func() error {
-		if err := source.LockOwnSchema(ctx); err != nil {
-			return err
-		}
+	return source.OwnDDL(ctx, func() error {
 		if err := source.Migrate(ctx, versionTable, migrations); err != nil {
 			return err
 		}
@@ -45,10 +42,7 @@ func Remove(ctx context.Context, source *pg.Conn, t catalog.Table) error {
 	if exists, err := installed(ctx, source, true); err != nil || !exists {
 		return err
 	}
-	return source.DDL(ctx, func() error {
-		if err := source.LockOwnSchema(ctx); err != nil {
-			return err
-		}
+	return source.OwnDDL(ctx, func() error {
 		if exists, err := installed(ctx, source, true); err != nil || !exists {
 			return err
 		}

@@ -28,7 +28,7 @@ func (o *Outcome) Add(other Outcome) { o.Taken, o.Saved = o.Taken+other.Taken, o
 // Take judges and writes a site's edits, inside DDL on the source, which has it give way to the application's locks.
 // The source's own triggers and constraints apply.
 func Take(ctx context.Context, conn *pg.Conn, policy spec.PolicyID, returns []*Return) (Outcome, error) {
-	if err := errors.Join(conn.Hurry(ctx), conn.Run(ctx, "set constraints all immediate"), conn.ForUserSQL(ctx)); err != nil {
+	if err := errors.Join(conn.Run(ctx, pg.Hurry+"; set constraints all immediate"), conn.ForUserSQL(ctx)); err != nil {
 		return Outcome{}, err
 	}
 	h := host{conn: conn, policy: policy}

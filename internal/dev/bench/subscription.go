@@ -31,6 +31,9 @@ func (b *bench) runUntil(s subscription, done string) cost {
 	const workers = "select count(pid) > 0 from pg_stat_subscription where subname = current_database()"
 	s.target.Exec("alter subscription " + s.target.Name + " enable")
 	s.target.Await(workers, "t")
+	// It may have started a moment before we saw it.
+	early, err := time.ParseDuration(s.target.Text("select extract(epoch from clock_timestamp() - min(backend_start)) || 's' from pg_stat_subscription join pg_stat_activity using (pid)"))
+	pgtest.Must(b, err)
 	took := b.measure(func() {
 		for started := time.Now(); s.target.Text(done) != "t"; time.Sleep(20 * time.Millisecond) {
 			if time.Since(started) > 10*time.Minute {
@@ -40,7 +43,7 @@ func (b *bench) runUntil(s subscription, done string) cost {
 	})
 	s.target.Exec("alter subscription " + s.target.Name + " disable")
 	s.target.Await(workers, "f")
-	return took
+	return took.plus(cost{Duration: early})
 }
 
 func (b *bench) load(s subscription) cost {
