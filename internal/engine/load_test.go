@@ -30,9 +30,9 @@ func (w *world) duringLoad(trip func()) {
 			// With oneAtATime this leaves no connection for a second reader.
 			hog, err := w.engine.Databases.Lease(w.t.Context(), "source", "source")
 			pgtest.Must(w.t, err)
-			return tripwire{progress.Discard(label, total), trip, hog}
+			return tripwire{quiet(label, total), trip, hog}
 		}
-		return progress.Discard(label, total)
+		return quiet(label, total)
 	}
 }
 
@@ -54,7 +54,7 @@ func (w *world) interrupt(definition spec.Table) {
 	})
 	_, err := w.tryApply(ctx, definition, true)
 	wantError(w.t, err, "public.t", "Apply again to resume")
-	w.engine.Progress = progress.Discard
+	w.engine.Progress = quiet
 	w.source.WantNothingOfOurs()
 }
 

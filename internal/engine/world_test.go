@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/engine"
@@ -16,6 +17,8 @@ import (
 	"terraform-provider-replication/internal/progress"
 	"terraform-provider-replication/internal/spec"
 )
+
+var quiet = progress.Lines(time.Hour, func(string) {})
 
 func TestMain(m *testing.M) {
 	pgtest.HideUserDatabases()
@@ -53,7 +56,7 @@ const dropSlots = "select pg_drop_replication_slot(slot_name) from pg_replicatio
 func (w *world) connect(source, target string) {
 	databases := pg.NewDatabases(map[string]pg.Config{"source": {URL: source}, "target": {URL: target}})
 	w.t.Cleanup(databases.Close)
-	w.engine = engine.Engine{Databases: databases, Progress: progress.Discard}
+	w.engine = engine.Engine{Databases: databases, Progress: quiet}
 }
 
 func name(text string) pg.Name {

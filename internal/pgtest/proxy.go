@@ -24,7 +24,9 @@ func (s *Server) address() string { return fmt.Sprint("127.0.0.1:", s.Port) }
 func (s *Server) Proxy(t T) *Proxy {
 	t.Helper()
 	api := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
-	p := &Proxy{t, toxiproxy.NewProxy(api, "path", "127.0.0.1:0", s.address())}
+	port, err := freePort()
+	Must(t, err)
+	p := &Proxy{t, toxiproxy.NewProxy(api, "path", fmt.Sprint("127.0.0.1:", port), s.address())}
 	Must(t, p.proxy.Start())
 	t.Cleanup(p.proxy.Stop)
 	return p

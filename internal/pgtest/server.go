@@ -10,8 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	mathrand "math/rand/v2"
 	"net"
-	"net/netip"
 	"os"
 	"os/exec"
 	"os/user"
@@ -135,12 +135,16 @@ func (s *Server) configure(settings []string) (err error) {
 	return errors.Join(err, file.Close())
 }
 
-func freePort() (int, error) {
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
+// freePort stays below the ports that the system hands out, so that no connection takes it while its server is down.
+func freePort() (port int, err error) {
+	for range 100 {
+		port = 10000 + mathrand.IntN(22000)
+		var listener net.Listener
+		if listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			return port, listener.Close()
+		}
 	}
-	return int(netip.MustParseAddrPort(listener.Addr().String()).Port()), listener.Close()
+	return 0, err
 }
 
 // put writes a file that only the server may read.

@@ -20,15 +20,6 @@ type Task interface {
 // Reporter starts a task. total is an estimate, or 0 when there is none.
 type Reporter func(label string, total int64) Task
 
-// Discard reports nothing.
-func Discard(string, int64) Task { return discard{} }
-
-type discard struct{}
-
-func (discard) Add(int64)    {}
-func (discard) Expect(int64) {}
-func (discard) Done()        {}
-
 // Lines reports each task by a line of text at every interval, so quick tasks say nothing.
 func Lines(interval time.Duration, emit func(line string)) Reporter {
 	return func(label string, total int64) Task {

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -15,6 +16,7 @@ import (
 type Program struct {
 	mu       sync.Mutex
 	cleanups []func()
+	exiting  atomic.Bool
 }
 
 // Main runs a program and exits, cleaning up after its end, a failure or a signal.
@@ -43,9 +45,27 @@ func (p *Program) Cleanup(cleanup func()) {
 }
 
 func (p *Program) exit(code int) {
-	p.mu.Lock() // never released: the first to exit cleans up
-	for _, cleanup := range slices.Backward(p.cleanups) {
-		cleanup()
+	if p.exiting.Swap(true) {
+		runtime.Goexit() // the first to exit cleans up
 	}
+	p.cleanUp()
 	os.Exit(code)
+}
+
+// cleanUp lets a cleanup fail or add another, as a test's may.
+func (p *Program) cleanUp() {
+	for {
+		p.mu.Lock()
+		last := len(p.cleanups) - 1
+		if last < 0 {
+			p.mu.Unlock()
+			return
+		}
+		cleanup := p.cleanups[last]
+		p.cleanups = p.cleanups[:last]
+		p.mu.Unlock()
+		var running sync.WaitGroup
+		running.Go(cleanup)
+		running.Wait()
+	}
 }
