@@ -87,6 +87,14 @@ func (parse syntax[T]) differs(a, b types.String) bool {
 	return a.IsUnknown() || b.IsUnknown() || parse.value(a) != parse.value(b)
 }
 
+// settle plans no change for another spelling. An import cannot know the user's, and would otherwise update every resource.
+func (parse syntax[T]) settle(planned, state types.String) types.String {
+	if planned.IsNull() || state.IsNull() || parse.differs(planned, state) {
+		return planned
+	}
+	return state
+}
+
 // replaces asks for a new resource when the value changes, and not when only its spelling does.
 func (parse syntax[T]) replaces() []planmodifier.String {
 	const description = "Another value replaces the resource."

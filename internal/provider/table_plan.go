@@ -42,6 +42,7 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 			plan.TargetTable = types.StringValue(tableName.value(plan.SourceTable).String())
 		}
 	}
+	plan.SourceTable, plan.TargetTable = tableName.settle(plan.SourceTable, state.SourceTable), tableName.settle(plan.TargetTable, state.TargetTable)
 	t, id := plan.spec(), policyID.value(plan.Policy)
 	switch {
 	case !exists:
@@ -69,6 +70,14 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		plan.EffectiveMethod = types.StringValue(string(t.Method))
 	} else if !state.Drift.Equal(noDrift) || !plan.TargetTable.Equal(state.TargetTable) || !plan.Scope.Equal(state.Scope) {
 		plan.EffectiveMethod = types.StringUnknown()
+	}
+	if exists && plan.EffectiveMethod.IsUnknown() {
+		// The framework made it unknown before the spellings were settled, and that alone is no change.
+		settled := plan
+		settled.EffectiveMethod = state.EffectiveMethod
+		if resp.Diagnostics.Append(resp.Plan.Set(ctx, settled)...); resp.Plan.Raw.Equal(req.State.Raw) {
+			return
+		}
 	}
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
 	if policy == nil || resp.Plan.Raw.Equal(req.State.Raw) || len(resp.RequiresReplace) > 0 || resp.Diagnostics.HasError() {

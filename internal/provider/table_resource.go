@@ -80,7 +80,7 @@ func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	}
 	intent := tableIntent(state, policyID.value(model.Policy), recall(ctx, req.Private))
 	var err error
-	// Another spelling, as after an import, or another timeout concerns only the state.
+	// Another spelling or another timeout concerns only the state.
 	if intent.From == "" && state.Drift.Equal(noDrift) && model.Scope.Equal(state.Scope) && reflect.DeepEqual(model.spec(), state.spec()) {
 		model.EffectiveMethod = state.EffectiveMethod
 	} else {

@@ -95,6 +95,12 @@ func TestAnotherSpellingReplacesAndSyncsNothing(t *testing.T) {
 	})
 }
 
+func TestAnImportPlansNoChangeHoweverTheTablesAreSpelled(t *testing.T) {
+	w := newWorld(t, orders)
+	w.run(resource.TestStep{Config: w.config("", `source_table = "Orders"; target_table = "copy"`)},
+		resource.TestStep{ResourceName: table, ImportState: true, ImportStateKind: resource.ImportBlockWithID})
+}
+
 func TestImportByIdentity(t *testing.T) {
 	w := newWorld(t, orders)
 	config := w.config("", `source_table = "public.orders"`)
