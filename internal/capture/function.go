@@ -104,7 +104,8 @@ func (f function) install(ctx context.Context, conn *pg.Conn, found installed) e
 // dropFunction removes a function with its triggers, inside DDL.
 func dropFunction(ctx context.Context, conn *pg.Conn, name string) error {
 	rows, _ := conn.Query(ctx, `select distinct case c.relkind when 'p' then '' else 'only ' end || c.oid::regclass
-		from pg_trigger g join pg_class c on c.oid = g.tgrelid where g.tgfoid = to_regprocedure($1) and g.tgparentid = 0`, "replication."+name+"()")
+		from pg_depend d join pg_trigger g on g.oid = d.objid join pg_class c on c.oid = g.tgrelid
+		where (d.classid, d.refclassid, d.refobjid) = ('pg_trigger'::regclass, 'pg_proc'::regclass, (select to_regprocedure($1))) and g.tgparentid = 0`, "replication."+name+"()")
 	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
 		return err

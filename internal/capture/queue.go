@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"terraform-provider-replication/internal/catalog"
 	"terraform-provider-replication/internal/pg"
 )
@@ -67,16 +65,16 @@ func ensureQueue(ctx context.Context, conn *pg.Conn) error {
 }
 
 // sweepQueue drops the functions that no consumer needs and, after the last of them, the queue.
-// It runs inside OwnDDL.
-func sweepQueue(ctx context.Context, conn *pg.Conn) error {
-	rows, _ := conn.Query(ctx, `select proname::text from pg_proc where pronamespace = to_regnamespace('replication') and proname ~ '^capture_\d+$'
-		except select 'capture_' || capture from replication.consumers`)
-	unused, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	if err != nil {
-		return err
-	}
+// left is the capture that has just lost a consumer, or 0. Knowing it saves looking at every table's. It runs inside OwnDDL.
+func sweepQueue(ctx context.Context, conn *pg.Conn, left int64) error {
 	var used bool
-	if err := conn.QueryRow(ctx, "select exists (select from replication.consumers)").Scan(&used); err != nil {
+	var unused []string
+	err := conn.QueryRow(ctx, `select used, case when used and $1::int8 <> 0
+			then array(select 'capture_' || $1 where not exists (select from replication.consumers where capture = $1))
+			else array(select proname::text from pg_proc where pronamespace = to_regnamespace('replication') and proname ~ '^capture_\d+$'
+				except select 'capture_' || capture from replication.consumers) end
+		from (select exists (select from replication.consumers)) q (used)`, left).Scan(&used, &unused)
+	if err != nil {
 		return err
 	}
 	for _, name := range unused {

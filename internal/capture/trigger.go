@@ -108,7 +108,7 @@ func installTrigger(ctx context.Context, conn *pg.Conn, policy catalog.Policy, s
 			s.Consumer(), state.ID, policy.Spec.MaxBacklog, policy.Spec.ID().String()+"/"+s.Spec.Target.String())
 		// Only a change of key leaves a function unused, and looking for one costs as much as there are tables.
 		if err == nil && s.Position != nil {
-			err = sweepQueue(ctx, conn)
+			err = sweepQueue(ctx, conn, 0)
 		} else if err == nil {
 			err = capQueue(ctx, conn)
 		}
@@ -135,9 +135,11 @@ func removeTrigger(ctx context.Context, conn *pg.Conn, t catalog.Table) error {
 		if err := ensureQueue(ctx, conn); err != nil {
 			return err
 		}
-		if _, err := conn.Exec(ctx, "delete from replication.consumers where consumer = $1", t.Consumer()); err != nil {
+		var left int64
+		err := conn.QueryRow(ctx, "delete from replication.consumers where consumer = $1 returning capture", t.Consumer()).Scan(&left)
+		if err != nil && !errors.Is(err, pgx.ErrNoRows) {
 			return err
 		}
-		return sweepQueue(ctx, conn)
+		return sweepQueue(ctx, conn, left)
 	})
 }

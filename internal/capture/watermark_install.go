@@ -142,7 +142,7 @@ func leaveWatermark(ctx context.Context, conn *pg.Conn, name, consumer string) e
 		join pg_depend d on d.classid = 'pg_trigger'::regclass and d.objid = g.oid and d.refobjsubid > 0
 		join pg_attribute a on a.attrelid = d.refobjid and a.attnum = d.refobjsubid
 		join pg_class c on c.oid = g.tgrelid join pg_namespace n on n.oid = c.relnamespace
-		where g.tgfoid = to_regprocedure($1) and g.tgparentid = 0`, "replication."+name+"()").Scan(&note.Table.Schema, &note.Table.Table, &note.Column)
+		where g.tgfoid = (select to_regprocedure($1)) and g.tgparentid = 0`, "replication."+name+"()").Scan(&note.Table.Schema, &note.Table.Table, &note.Column)
 	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
 		return err
 	}
