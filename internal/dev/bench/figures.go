@@ -100,7 +100,7 @@ func (b *bench) print() {
 		median := (all[(n-1)/2].value + all[n/2].value) / 2
 		fmt.Printf("| %s | %.3g%s | %.3g to %.3g | %s %s |\n", f.name, median, f.unit, all[0].value, all[n-1].value, f.judge(median, f.unit), all[n/2].profile())
 		if f.chart {
-			fmt.Fprintf(&chart, "%-62s %5.1fx %s\n", strings.ReplaceAll(f.name, "`", ""), median, strings.Repeat("█", min(int(4*median+0.5), 40)))
+			fmt.Fprintf(&chart, "%-66s %5.1fx %s\n", strings.ReplaceAll(f.name, "`", ""), median, strings.Repeat("█", min(int(4*median+0.5), 40)))
 		}
 	}
 	fmt.Printf("\n```\n%s```\n", chart.String())

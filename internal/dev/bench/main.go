@@ -17,7 +17,7 @@ var (
 	rows   = flag.Int("rows", 3_000_000, "rows in the table; the changes scale with it")
 	tables = flag.Int("tables", 2000, "small tables in the larger case")
 	rounds = flag.Int("rounds", 3, "rounds of each measurement")
-	only   = flag.String("only", "", "run the groups that match this `regexp`: load, catchup, scan, writers, worker, modes, tables, scope, bundles, shapes/<name>, growth/<name>")
+	only   = flag.String("only", "", "run the groups that match this `regexp`: load, catchup, scan, writers, worker, modes, scope, bundles, tables/<table, schema or floor>, shapes/<name>, growth/<name>")
 )
 
 // Durability stays on. The rest is a small production server's, and the same for the peers.
@@ -49,11 +49,12 @@ func main() {
 		for _, group := range []struct {
 			name string
 			run  func()
-		}{{"load", b.firstLoad}, {"catchup", b.catchUp}, {"scan", b.scans}, {"writers", b.writers}, {"worker", b.worker}, {"modes", b.modes}, {"tables", b.manyTables}, {"scope", b.scope}, {"bundles", b.bundles}} {
+		}{{"load", b.firstLoad}, {"catchup", b.catchUp}, {"scan", b.scans}, {"writers", b.writers}, {"worker", b.worker}, {"modes", b.modes}, {"scope", b.scope}, {"bundles", b.bundles}} {
 			if chosen(group.name) {
 				group.run()
 			}
 		}
+		b.manyTables()
 		b.shapes()
 		b.growth()
 		return 0
@@ -81,17 +82,20 @@ func (b *bench) source() *pgtest.DB { return b.Source.Database(b, "template", b.
 func (b *bench) drop(databases ...*pgtest.DB) {
 	for _, db := range databases {
 		db.Close()
-		db.Server.Connect(b, "postgres", "postgres").Exec("drop database " + db.Name + " with (force)")
+		b.administer(db.Server, "drop database "+db.Name+" with (force)")
 	}
+}
+
+func (b *bench) administer(server *pgtest.Server, statement string) {
+	db := server.Connect(b, "postgres", "postgres")
+	defer db.Close()
+	db.Exec(statement)
 }
 
 // settle keeps the writes of one measurement out of the next.
 func (b *bench) settle() {
-	for _, server := range []*pgtest.Server{b.Source, b.Target} {
-		db := server.Connect(b, "postgres", "postgres")
-		db.Exec("checkpoint")
-		db.Close()
-	}
+	b.administer(b.Source, "checkpoint")
+	b.administer(b.Target, "checkpoint")
 }
 
 // replica is table t under a policy, ready to be applied.

@@ -13,13 +13,16 @@ import (
 // manyTables times Terraform on small tables, as a resource each and as one schema.
 func (b *bench) manyTables() {
 	for _, kind := range []struct {
-		name string
-		live func(n int) [4]cost
+		group, name string
+		live        func(n int) [4]cost
 	}{
-		{"`replication_table`", func(n int) [4]cost { return b.lifeCycle(n, false) }},
-		{"one `replication_schema`", func(n int) [4]cost { return b.lifeCycle(n, true) }},
-		{"`terraform_data` in their place", b.terraformAlone},
+		{"table", "`replication_table`", func(n int) [4]cost { return b.lifeCycle(n, false) }},
+		{"schema", "one `replication_schema`", func(n int) [4]cost { return b.lifeCycle(n, true) }},
+		{"floor", "`terraform_data` in their place", b.terraformAlone},
 	} {
+		if !chosen("tables/" + kind.group) {
+			continue
+		}
 		var few [4]cost
 		for range *rounds {
 			few = kind.live(200)
@@ -40,7 +43,9 @@ var steps = [4]string{"Apply", "Empty plan", "Import", "Destroy"}
 
 // terraformAlone is the floor: as many resources that do nothing.
 func (b *bench) terraformAlone(n int) [4]cost {
-	r := b.replicas(b.Source.Database(b), "manual")
+	source := b.Source.Database(b)
+	r := b.replicas(source, "manual")
+	defer b.drop(source, r.target)
 	r.Write("main.tf", `resource "terraform_data" "p" {}`+numbered(n, "\nresource \"terraform_data\" \"t%d\" { depends_on = [terraform_data.p] }"))
 	return b.cycle(r, numbered(n, "import {\nto = terraform_data.t%d\nid = \"t\"\n}\n"))
 }
