@@ -28,11 +28,14 @@ func (b *bench) subscribe(source *pgtest.DB, of shape, binary bool) subscription
 // runUntil times the subscription from its worker's start, which leaves out the launcher's delay, until done is true.
 func (b *bench) runUntil(s subscription, done string) cost {
 	b.settle()
-	const workers = "select count(pid) > 0 from pg_stat_subscription where subname = current_database()"
 	s.target.Exec("alter subscription " + s.target.Name + " enable")
-	s.target.Await(workers, "t")
 	// It may have started a moment before we saw it.
-	early, err := time.ParseDuration(s.target.Text("select extract(epoch from clock_timestamp() - min(backend_start)) || 's' from pg_stat_subscription join pg_stat_activity using (pid)"))
+	var age string
+	pgtest.Eventually(b, "the subscription's worker runs", func() bool {
+		age = s.target.Text("select extract(epoch from clock_timestamp() - min(backend_start)) || 's' from pg_stat_subscription join pg_stat_activity using (pid)")
+		return age != ""
+	})
+	early, err := time.ParseDuration(age)
 	pgtest.Must(b, err)
 	took := b.measure(func() {
 		for started := time.Now(); s.target.Text(done) != "t"; time.Sleep(20 * time.Millisecond) {
@@ -42,7 +45,7 @@ func (b *bench) runUntil(s subscription, done string) cost {
 		}
 	})
 	s.target.Exec("alter subscription " + s.target.Name + " disable")
-	s.target.Await(workers, "f")
+	s.target.Await("select count(pid) from pg_stat_subscription where subname = current_database()", "0")
 	return took.plus(cost{Duration: early})
 }
 
