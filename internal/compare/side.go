@@ -114,13 +114,15 @@ func identity(key []schema.Field, values []string) string {
 
 // summarySQL selects each bucket's number, row count and sum of hashes.
 func (s side) summarySQL(rowHash string, buckets int, where string) string {
-	const totals = "count(*), coalesce((sum(%s) %% 4611686018427387904)::int8, 0)"
+	bucket, grouping := "r.b", " group by 1"
+	inner := ", " + s.bucket(buckets) + " as b"
 	switch {
 	case buckets == 1:
-		return fmt.Sprintf("select /* replication */ 0::int8, "+totals+" from %s where %s", rowHash, s.from, where)
+		bucket, inner, grouping = "0::int8", "", ""
 	case s.keys == 0:
-		// OFFSET 0 has the row hashed once, not twice.
-		return fmt.Sprintf("select /* replication */ h & %d, "+totals+" from (select %s as h from %s where %s offset 0) r group by 1", buckets-1, "h", rowHash, s.from, where)
+		bucket, inner = fmt.Sprint("r.h & ", buckets-1), ""
 	}
-	return fmt.Sprintf("select /* replication */ %s, "+totals+" from %s where %s group by 1", s.bucket(buckets), rowHash, s.from, where)
+	// OFFSET 0 has a row hashed once. It also hides the key from the planner, which would expect a group for each row and sort the table on disk.
+	return fmt.Sprintf(`select /* replication */ %s, count(*), coalesce((sum(r.h) %% 4611686018427387904)::int8, 0)
+		from (select %s as h%s from %s where %s offset 0) r%s`, bucket, rowHash, inner, s.from, where, grouping)
 }

@@ -57,3 +57,18 @@ func TestVerifyCountsEveryFaultAndListsTheFirst(t *testing.T) {
 	found := w.verify(false)
 	want(t, "missing and listed", [2]int64{found.Missing, int64(len(found.Rows))}, [2]int64{30000, 100})
 }
+
+func TestVerifySortsNoTableOnDisk(t *testing.T) {
+	t.Parallel()
+	source, target := pgtest.Databases(t)
+	source.Exec("create table t (id int8 primary key, note text); insert into t select i, repeat('x', 100) from generate_series(1, 700000) i; analyze t")
+	// These costs have the planner choose as it would for a larger table.
+	for _, setting := range []string{"temp_file_limit = 0", "hash_mem_multiplier = 1", "cpu_operator_cost = 0"} {
+		source.Exec("alter database " + source.Name + " set " + setting)
+	}
+	w := between(t, source, target)
+	one := table("t", spec.FullTable)
+	one.Parallelism = 1
+	w.create(one)
+	want(t, "faults", w.verify(false).Faults(), 0)
+}
