@@ -39,10 +39,10 @@ lint:
 	go vet ./...
 
 docs:
-	$(call with,terraform tfplugindocs) internal/dev/docs.sh docs
+	$(call with,recent_terraform tfplugindocs) internal/dev/docs.sh docs
 
 check-docs:
-	$(call with,terraform tfplugindocs) internal/dev/docs.sh dist/docs
+	$(call with,recent_terraform tfplugindocs) internal/dev/docs.sh dist/docs
 	diff -ru docs dist/docs || { echo 'docs/ is stale. Run make docs'; exit 1; }
 
 snapshot:

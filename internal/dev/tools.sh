@@ -65,8 +65,19 @@ need_postgres() {
 
 need_terraform() {
   PATH=$PATH:$tools/terraform/bin
-  have terraform && return
-  if from_conda terraform terraform; then :
+  have terraform || install_terraform
+}
+
+# Only from 1.14 does Terraform list the provider's actions and list resources.
+need_recent_terraform() {
+  PATH=$tools/terraform/bin:$PATH
+  recent() { env CHECKPOINT_DISABLE=1 terraform version 2>/dev/null | grep -Eq '^Terraform v1\.(1[4-9]|[2-9][0-9])'; }
+  recent || install_terraform
+  recent || fail "the docs need Terraform 1.14 or later. Put it first on the PATH"
+}
+
+install_terraform() {
+  if from_conda terraform 'terraform>=1.14'; then :
   elif have brew; then brew install hashicorp/tap/terraform >&2
   else
     # Distributions do not package it, so HashiCorp's own installer fetches it.
@@ -89,7 +100,7 @@ need_debian() {
 PATH=$tools/bin:$PATH
 for tool; do
   case $tool in
-    postgres | terraform) "need_$tool" ;;
+    postgres | terraform | recent_terraform) "need_$tool" ;;
     postgres-*)
       [ -x "$tools/$tool/bin/initdb" ] || from_conda "$tool" "postgresql=${tool#*-}" || fail "cannot install $tool. Install micromamba"
       PATH=$tools/$tool/bin:$PATH ;;
